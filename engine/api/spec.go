@@ -1,0 +1,141 @@
+package api
+
+import "time"
+
+// DesiredState is what a mirror or topic is asked to do.
+type DesiredState string
+
+// The desired states, in order. Of a topic's and its mirror's, the further holds.
+const (
+	Mirroring DesiredState = "mirroring"
+	Paused    DesiredState = "paused"
+	Promoted  DesiredState = "promoted"
+	Stopped   DesiredState = "stopped"
+)
+
+// DesiredStates lists the desired states in their order.
+func DesiredStates() []DesiredState { return []DesiredState{Mirroring, Paused, Promoted, Stopped} }
+
+// FailedOver reports whether the state makes the destination's topic writable.
+func (s DesiredState) FailedOver() bool { return s == Promoted || s == Stopped }
+
+// Duration is a length of time in Go's notation, such as "90s". It keeps the
+// spelling that it was given in.
+type Duration string
+
+// Value returns the length of a validated duration.
+func (d Duration) Value() time.Duration {
+	value, _ := time.ParseDuration(string(d))
+	return value
+}
+
+// ConfigMode says whether topic configs are copied or only compared.
+type ConfigMode string
+
+// The config modes.
+const (
+	ConfigSync  ConfigMode = "sync"
+	ConfigCheck ConfigMode = "check"
+)
+
+// TruncationPolicy says what follows when the source loses records that were already copied.
+type TruncationPolicy string
+
+// The truncation policies.
+const (
+	TruncationFail    TruncationPolicy = "fail"
+	TruncationRebuild TruncationPolicy = "rebuild"
+)
+
+// MirrorSpec is the wanted form of a mirror. Unset fields take the values of [MirrorSpec.WithDefaults].
+type MirrorSpec struct {
+	Source                  Source           `json:"source"`
+	Topics                  Filter           `json:"topics,omitzero"`
+	Groups                  Groups           `json:"groups,omitzero"`
+	Configs                 Configs          `json:"configs,omitzero"`
+	ACLs                    ACLs             `json:"acls,omitzero"`
+	RateLimitBytesPerSecond int64            `json:"rateLimitBytesPerSecond,omitempty"`
+	RefreshInterval         Duration         `json:"refreshInterval,omitempty"`
+	OnSourceTruncation      TruncationPolicy `json:"onSourceTruncation,omitempty"`
+	RebuildVersion          int64            `json:"rebuildVersion,omitempty"`
+	PromoteQuietPeriod      Duration         `json:"promoteQuietPeriod,omitempty"`
+	DeletionProtection      bool             `json:"deletionProtection,omitempty"`
+	State                   DesiredState     `json:"state,omitempty"`
+}
+
+// Filter selects names by RE2 patterns that must match the whole name.
+// Exclusion wins. A nil list takes its default; an empty one stays empty.
+type Filter struct {
+	Include []string `json:"include,omitzero"`
+	Exclude []string `json:"exclude,omitzero"`
+}
+
+// Groups selects the consumer and share groups whose offsets follow.
+type Groups struct {
+	Filter
+	Interval Duration `json:"interval,omitempty"`
+}
+
+// Configs says how topic configs follow. Exclude holds patterns of config names.
+type Configs struct {
+	Mode    ConfigMode `json:"mode,omitempty"`
+	Exclude []string   `json:"exclude,omitzero"`
+}
+
+// ACLs says which of the source's ACLs follow. Without an Include rule, all do.
+type ACLs struct {
+	Enabled bool      `json:"enabled,omitempty"`
+	Include []ACLRule `json:"include,omitzero"`
+	Exclude []ACLRule `json:"exclude,omitzero"`
+}
+
+// ACLRule matches ACLs; an empty field matches all. ResourceName and Host are
+// patterns, Principal is exact, and the rest are Kafka's enum names or "ANY".
+type ACLRule struct {
+	ResourceType   string `json:"resourceType,omitempty"`
+	ResourceName   string `json:"resourceName,omitempty"`
+	Operation      string `json:"operation,omitempty"`
+	PermissionType string `json:"permissionType,omitempty"`
+	Principal      string `json:"principal,omitempty"`
+	Host           string `json:"host,omitempty"`
+}
+
+// StartFrom is where a topic's copy begins: [Earliest], [Latest] or an RFC 3339 time.
+type StartFrom string
+
+// The named starting points.
+const (
+	Earliest StartFrom = "earliest"
+	Latest   StartFrom = "latest"
+)
+
+// TopicSpec is the wanted form of one topic of a mirror. An empty State follows the mirror.
+type TopicSpec struct {
+	StartFrom      StartFrom    `json:"startFrom,omitempty"`
+	State          DesiredState `json:"state,omitempty"`
+	RebuildVersion int64        `json:"rebuildVersion,omitempty"`
+}
+
+// Mirror is a stored mirror. Its spec never holds a secret.
+type Mirror struct {
+	Name            string     `json:"name"`
+	Generation      int64      `json:"generation"`
+	Spec            MirrorSpec `json:"spec"`
+	SourceClusterID string     `json:"sourceClusterId"`
+	// Latch is the failover in force, if any. It holds whatever Spec.State says, until a restart.
+	Latch    DesiredState `json:"latch,omitempty"`
+	Deleting bool         `json:"deleting,omitempty"`
+}
+
+// Topic is a stored topic of a mirror.
+type Topic struct {
+	Mirror     string    `json:"mirror"`
+	Name       string    `json:"name"`
+	Generation int64     `json:"generation"`
+	Spec       TopicSpec `json:"spec"`
+	// Declared is false for a topic that only the mirror's patterns selected.
+	Declared bool `json:"declared"`
+	// Latch is the topic's own failover, if any; see [Mirror.Latch].
+	Latch    DesiredState `json:"latch,omitempty"`
+	Deleting bool         `json:"deleting,omitempty"`
+}

@@ -1,0 +1,194 @@
+package api
+
+import "time"
+
+// PartitionState is what a partition is doing, under KIP-1279's names.
+type PartitionState string
+
+// The partition states.
+const (
+	StateUnknown      PartitionState = "UNKNOWN"
+	StateLogAlignment PartitionState = "LOG_ALIGNMENT"
+	StateEpochFencing PartitionState = "EPOCH_FENCING"
+	StateULERecovery  PartitionState = "ULE_RECOVERY"
+	StateMirroring    PartitionState = "MIRRORING"
+	StatePausing      PartitionState = "PAUSING"
+	StatePaused       PartitionState = "PAUSED"
+	StateStopping     PartitionState = "STOPPING"
+	StateStopped      PartitionState = "STOPPED"
+	StateFailed       PartitionState = "FAILED"
+)
+
+// UnknownOffset stands for an offset or a lag that has not been read.
+const UnknownOffset int64 = -1
+
+// MirrorStatus is the observed state of a mirror, gathered from every engine.
+type MirrorStatus struct {
+	Mirror          string `json:"mirror"`
+	Generation      int64  `json:"generation"`
+	SourceClusterID string `json:"sourceClusterId"`
+	// State is the further of the mirror's spec and its latch.
+	State DesiredState `json:"state"`
+	// Settled is true once every listed topic has carried out the current generations.
+	Settled        bool          `json:"settled"`
+	WriteProtected bool          `json:"writeProtected"`
+	FailoverReady  bool          `json:"failoverReady"`
+	Topics         []TopicStatus `json:"topics"`
+	Tasks          []TaskStatus  `json:"tasks"`
+
+	WriteProtectedReason string `json:"writeProtectedReason,omitempty"`
+	FailoverReadyReason  string `json:"failoverReadyReason,omitempty"`
+}
+
+// TopicStatus is the observed state of one topic.
+type TopicStatus struct {
+	Topic string `json:"topic"`
+	// State is the desired state in force, from both specs and both latches.
+	State DesiredState `json:"state"`
+	// The generations that the topic has carried out. A pause or stop counts
+	// once it is complete, a start once the topic exists with its configs and
+	// is being copied; catching up is never waited for.
+	ObservedGeneration       int64 `json:"observedGeneration"`
+	ObservedMirrorGeneration int64 `json:"observedMirrorGeneration"`
+	// Stalled says why the observed generations did not have their effect, when
+	// retrying will not help.
+	Stalled string `json:"stalled,omitempty"`
+	// Waiting says what the next generation waits for.
+	Waiting    string            `json:"waiting,omitempty"`
+	Warnings   []string          `json:"warnings,omitempty"`
+	Partitions []PartitionStatus `json:"partitions"`
+}
+
+// PartitionStatus is one row of describe. Its first fields are KIP-1279's.
+type PartitionStatus struct {
+	Mirror    string `json:"mirror"`
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	// SourceOffset is the source's high watermark when it was last seen.
+	SourceOffset      int64          `json:"sourceOffset"`
+	DestinationOffset int64          `json:"destinationOffset"`
+	Lag               int64          `json:"lag"`
+	State             PartitionState `json:"state"`
+	// RetryAttempt counts failures in a row; it is -1 for a failure that is not retried.
+	RetryAttempt int    `json:"retryAttempt"`
+	ErrorMessage string `json:"errorMessage"`
+
+	Cause Cause `json:"cause,omitempty"`
+	// PreviousState is the state that a FAILED partition failed in.
+	PreviousState PartitionState `json:"previousState,omitempty"`
+	SourceSeenAt  time.Time      `json:"sourceSeenAt,omitzero"`
+	// OpenTransactionOffset is where the source's oldest open transaction begins. Records from there on wait.
+	OpenTransactionOffset *int64 `json:"openTransactionOffset,omitempty"`
+	// LastMirroredOffset is the end of what was copied, once the partition has stopped.
+	LastMirroredOffset *int64 `json:"lastMirroredOffset,omitempty"`
+	// Lost holds the latest ranges that the source expired before they were copied; LostOffsets counts all.
+	Lost        []OffsetRange `json:"lost,omitempty"`
+	LostOffsets int64         `json:"lostOffsets,omitempty"`
+	Alignment   *Alignment    `json:"alignment,omitempty"`
+	Copied      Counters      `json:"copied"`
+}
+
+// OffsetRange is the offsets from From up to, but without, To.
+type OffsetRange struct {
+	From int64 `json:"from"`
+	To   int64 `json:"to"`
+}
+
+// Alignment is the progress of a partition through a large gap.
+type Alignment struct {
+	// Step is "filling" or "cleaning".
+	Step  string `json:"step"`
+	Done  int64  `json:"done"`
+	Total int64  `json:"total"`
+	// SecondsLeft is an estimate from the speed so far, or -1 without one.
+	SecondsLeft int64 `json:"secondsLeft"`
+}
+
+// Counters total a partition's appends since its engine took it.
+type Counters struct {
+	Records          int64 `json:"records"`
+	Bytes            int64 `json:"bytes"`
+	Batches          int64 `json:"batches"`
+	ReencodedBatches int64 `json:"reencodedBatches"`
+	Padding          int64 `json:"padding"`
+	Filler           int64 `json:"filler"`
+}
+
+// Cause classifies a partition's failure.
+type Cause string
+
+// The causes that are retried without end.
+const (
+	CauseSourceUnavailable      Cause = "source_unavailable"
+	CauseDestinationUnavailable Cause = "destination_unavailable"
+)
+
+// The causes that wait for recover.
+const (
+	CauseSourceClusterChanged      Cause = "source_cluster_changed"
+	CauseSourceTopicDeleted        Cause = "source_topic_deleted"
+	CauseSourceTopicRecreated      Cause = "source_topic_recreated"
+	CauseSourceTruncated           Cause = "source_truncated"
+	CauseDestinationTopicDeleted   Cause = "destination_topic_deleted"
+	CauseDestinationTopicRecreated Cause = "destination_topic_recreated"
+	CauseDestinationChanged        Cause = "destination_changed"
+	CauseDiverged                  Cause = "diverged"
+	CauseLoop                      Cause = "loop"
+	CauseRecordsExpired            Cause = "records_expired"
+	CauseUnreadableBatch           Cause = "unreadable_batch"
+	CauseBatchRefused              Cause = "batch_refused"
+)
+
+// Retried reports whether the engine tries again by itself.
+func (c Cause) Retried() bool {
+	return c == CauseSourceUnavailable || c == CauseDestinationUnavailable
+}
+
+// NeedsRebuild reports whether the two logs no longer continue one another.
+func (c Cause) NeedsRebuild() bool {
+	switch c {
+	case CauseSourceTopicRecreated, CauseSourceTruncated, CauseDestinationTopicDeleted,
+		CauseDestinationTopicRecreated, CauseDestinationChanged, CauseDiverged:
+		return true
+	default:
+		return false
+	}
+}
+
+// Task names one of a mirror's sync tasks.
+type Task string
+
+// The sync tasks.
+const (
+	TaskTopics      Task = "topics"
+	TaskConfigs     Task = "configs"
+	TaskGroups      Task = "groups"
+	TaskShareGroups Task = "share_groups"
+	TaskACLs        Task = "acls"
+)
+
+// TaskStatus is the record of one sync task. LastError is empty when the latest round succeeded.
+type TaskStatus struct {
+	Task Task `json:"task"`
+	// ObservedGeneration is the mirror's generation that the latest finished round used.
+	ObservedGeneration int64     `json:"observedGeneration"`
+	LastSuccess        time.Time `json:"lastSuccess,omitzero"`
+	LastErrorAt        time.Time `json:"lastErrorAt,omitzero"`
+	LastError          string    `json:"lastError,omitempty"`
+	Errors             int64     `json:"errors"`
+	// LastDurationMillis is how long the latest round took.
+	LastDurationMillis int64  `json:"lastDurationMillis"`
+	Skipped            []Skip `json:"skipped,omitempty"`
+}
+
+// Skip names something that a task left alone, and why.
+type Skip struct {
+	Name   string `json:"name"`
+	Reason string `json:"reason"`
+}
+
+// EngineReport is one engine's share of a mirror's status.
+type EngineReport struct {
+	Topics []TopicStatus `json:"topics"`
+	Tasks  []TaskStatus  `json:"tasks"`
+}

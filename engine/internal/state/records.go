@@ -1,0 +1,204 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+)
+
+// The tables of specs and progress. A record's name within its home is empty
+// unless stated.
+var (
+	// Mirrors is at MirrorHome(name).
+	Mirrors = NewTable[Mirror]("mirror")
+	// Topics is at TopicHome(name).
+	Topics = NewTable[Topic]("topic")
+	// Copies is at TopicHome(name).
+	Copies = NewTable[Copy]("copy")
+	// Partitions is at TopicHome(name), named by the partition's number.
+	Partitions = NewTable[Partition]("partition")
+)
+
+// Mirror is a mirror's spec and what was asked of it.
+type Mirror struct {
+	Name string `json:"name"`
+	// ID tells the mirror from an earlier one of the same name.
+	ID         string `json:"id"`
+	Generation int64  `json:"generation"`
+	// Spec has its defaults filled in and its secrets taken out.
+	Spec api.MirrorSpec `json:"spec"`
+	// Secrets holds the source's secrets, encrypted.
+	Secrets         []byte           `json:"secrets,omitempty"`
+	SourceClusterID string           `json:"sourceClusterId"`
+	Latch           api.DesiredState `json:"latch,omitempty"`
+	Requests        Requests         `json:"requests,omitzero"`
+	// Deleting stops every topic and releases it. The record goes once none is left.
+	Deleting bool `json:"deleting,omitempty"`
+}
+
+// Topic is a mirror's claim on a topic. It is removed when the topic is released.
+type Topic struct {
+	Name       string        `json:"name"`
+	Mirror     string        `json:"mirror"`
+	MirrorID   string        `json:"mirrorId"`
+	Generation int64         `json:"generation"`
+	Spec       api.TopicSpec `json:"spec"`
+	// Declared is false when only the mirror's patterns select the topic.
+	Declared bool             `json:"declared,omitempty"`
+	Latch    api.DesiredState `json:"latch,omitempty"`
+	Requests Requests         `json:"requests,omitzero"`
+	// Deleting stops the topic and releases it.
+	Deleting bool `json:"deleting,omitempty"`
+}
+
+// Requests are things asked for once.
+type Requests struct {
+	Recover Request `json:"recover,omitzero"`
+	Rebuild Request `json:"rebuild,omitzero"`
+	// CatchUpUntil lets paused topics copy while a promotion waits for them.
+	CatchUpUntil time.Time `json:"catchUpUntil,omitzero"`
+}
+
+// Request is identified by the generation of the record that it was stored with.
+type Request struct {
+	Generation int64 `json:"generation"`
+	// Topics lists the topics that a mirror's request covers. A topic's own request has none.
+	Topics []string `json:"topics,omitempty"`
+}
+
+// Covers reports whether a mirror's request is for the topic and later than the generation.
+func (r Request) Covers(topic string, after int64) bool {
+	return r.Generation > after && slices.Contains(r.Topics, topic)
+}
+
+// Copy is what the engine has done to a destination topic. Like the topic's
+// partition records it outlives the claim, as evidence for a later mirror.
+type Copy struct {
+	// MirrorID is the mirror that held the topic last.
+	MirrorID           string `json:"mirrorId"`
+	SourceClusterID    string `json:"sourceClusterId"`
+	SourceTopicID      string `json:"sourceTopicId,omitempty"`
+	DestinationTopicID string `json:"destinationTopicId,omitempty"`
+	// Origins lists the clusters that the records came through, the source last.
+	Origins    []string `json:"origins,omitempty"`
+	Partitions int32    `json:"partitions"`
+	// Established is set once the topic was created or adopted.
+	Established bool `json:"established,omitempty"`
+	// Writable is set by a stop once nothing more can be appended, and asks for
+	// the withheld ACLs. A restart clears it, and so asks for their revocation.
+	Writable bool `json:"writable,omitempty"`
+	// Stopped is set when the stop is complete.
+	Stopped bool         `json:"stopped,omitempty"`
+	Hold    Hold         `json:"hold,omitempty"`
+	Configs ConfigLedger `json:"configs,omitzero"`
+	Rebuild *Rebuild     `json:"rebuild,omitempty"`
+	Handled Handled      `json:"handled,omitzero"`
+	// MissedTombstones is set when a compacted topic fell behind by more than delete.retention.ms.
+	MissedTombstones bool `json:"missedTombstones,omitempty"`
+	// CaughtUpAt is a recent time at which a compacted topic had no lag.
+	CaughtUpAt time.Time `json:"caughtUpAt,omitzero"`
+}
+
+// Hold names a set of configs that the engine keeps on a destination topic.
+type Hold string
+
+// The holds. Filling and cleaning include what mirroring holds.
+const (
+	// HoldNone leaves the topic its own configs.
+	HoldNone Hold = ""
+	// HoldMirroring makes the broker store batches as they are.
+	HoldMirroring Hold = "mirroring"
+	// HoldFilling lets the topic take keyless records and DeleteRecords, and expire nothing.
+	HoldFilling Hold = "filling"
+	// HoldCleaning makes the cleaner remove filler at once.
+	HoldCleaning Hold = "cleaning"
+)
+
+// Handled holds the generations of the last requests that were carried out.
+type Handled struct {
+	MirrorRecover int64 `json:"mirrorRecover,omitempty"`
+	MirrorRebuild int64 `json:"mirrorRebuild,omitempty"`
+	TopicRecover  int64 `json:"topicRecover,omitempty"`
+	TopicRebuild  int64 `json:"topicRebuild,omitempty"`
+}
+
+// Rebuild is a rebuild in progress.
+type Rebuild struct {
+	// Saved is set once the destination's own records are in the side topic.
+	Saved bool `json:"saved,omitempty"`
+	// Recreated is set once the old topic is gone.
+	Recreated bool `json:"recreated,omitempty"`
+	// Truncation marks a rebuild that on_source_truncation asked for.
+	Truncation bool `json:"truncation,omitempty"`
+	// Groups holds the destination's commits, which go with the deleted topic.
+	Groups []GroupOffset `json:"groups,omitempty"`
+}
+
+// GroupOffset is a group's commit on one partition.
+type GroupOffset struct {
+	Group     string `json:"group"`
+	Partition int32  `json:"partition"`
+	Offset    int64  `json:"offset"`
+}
+
+// Partition is what must be known of a partition after a crash. Its position
+// is not here: the destination's log end is the only checkpoint.
+type Partition struct {
+	Partition int32              `json:"partition"`
+	State     api.PartitionState `json:"state"`
+	// Failure is one that waits for recover.
+	Failure  *Failure `json:"failure,omitempty"`
+	Producer Producer `json:"producer,omitzero"`
+	// Start is where the copy begins. What lies below it is filler, to be trimmed.
+	Start int64 `json:"start,omitempty"`
+	// Adopted is the log end up to which the destination was proven to equal
+	// the source. Only what lies above must be the engine's own.
+	Adopted int64 `json:"adopted,omitempty"`
+	// Filler spans the holes of a compacted log that may still hold filler.
+	Filler *api.OffsetRange `json:"filler,omitempty"`
+	// Epoch is the source's leader epoch of the batches being appended, and PreviousEpoch the one before.
+	Epoch         *SourceEpoch `json:"epoch,omitempty"`
+	PreviousEpoch *SourceEpoch `json:"previousEpoch,omitempty"`
+	// Stop is set from a stop until a restart.
+	Stop        *Stop             `json:"stop,omitempty"`
+	Lost        []api.OffsetRange `json:"lost,omitempty"`
+	LostOffsets int64             `json:"lostOffsets,omitempty"`
+}
+
+// Producer is the identity that every owner of a partition appends under.
+type Producer struct {
+	ID int64 `json:"id"`
+	// Assigned tells an ID of 0 from none.
+	Assigned bool `json:"assigned"`
+	// Epoch is the highest producer and coordinator epoch that may have been sent.
+	Epoch int16 `json:"epoch,omitempty"`
+}
+
+// SourceEpoch is a leader epoch of the source, and the first offset that was copied from it.
+type SourceEpoch struct {
+	Epoch int32 `json:"epoch"`
+	From  int64 `json:"from"`
+}
+
+// Stop is where a partition stopped.
+type Stop struct {
+	// LastMirrored is the end of what equals the source.
+	LastMirrored int64 `json:"lastMirrored"`
+	// LogEnd is the destination's log end with any seal. A higher one shows that the topic took writes.
+	LogEnd int64 `json:"logEnd"`
+	// SourceOffset is the source's high watermark when it was last seen, or -1.
+	SourceOffset int64 `json:"sourceOffset"`
+}
+
+// Failure is why a partition stopped copying.
+type Failure struct {
+	Cause   api.Cause          `json:"cause"`
+	Message string             `json:"message"`
+	Before  api.PartitionState `json:"before,omitempty"`
+	// Offset is the first that may differ between the clusters, or -1 if that is unknown.
+	Offset int64 `json:"offset"`
+}
+
+// Error returns the cause in words, with the way out.
+func (f *Failure) Error() string { return f.Message }

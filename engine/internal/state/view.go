@@ -1,0 +1,95 @@
+package state
+
+import "sync"
+
+// View holds the latest committed value of every record. It is safe for concurrent use.
+type View struct {
+	mu       sync.RWMutex
+	tables   map[string]map[Home]map[string]value
+	watchers map[*watcher]struct{}
+}
+
+type watcher struct{ notify func(Key) }
+
+// NewView returns an empty view.
+func NewView() *View {
+	return &View{tables: map[string]map[Home]map[string]value{}, watchers: map[*watcher]struct{}{}}
+}
+
+// Apply makes the changes visible together, then tells the watchers.
+func (v *View) Apply(changes ...Change) {
+	v.mu.Lock()
+	for _, c := range changes {
+		v.apply(c)
+	}
+	watchers := make([]*watcher, 0, len(v.watchers))
+	for w := range v.watchers {
+		watchers = append(watchers, w)
+	}
+	v.mu.Unlock()
+	for _, w := range watchers {
+		for _, c := range changes {
+			w.notify(c.Key)
+		}
+	}
+}
+
+func (v *View) apply(c Change) {
+	homes := v.tables[c.Key.Table]
+	if c.value == nil {
+		delete(homes[c.Key.Home], c.Key.Name)
+		if len(homes[c.Key.Home]) == 0 {
+			delete(homes, c.Key.Home)
+		}
+		return
+	}
+	if homes == nil {
+		homes = map[Home]map[string]value{}
+		v.tables[c.Key.Table] = homes
+	}
+	if homes[c.Key.Home] == nil {
+		homes[c.Key.Home] = map[string]value{}
+	}
+	homes[c.Key.Home][c.Key.Name] = c.value
+}
+
+// Watch calls notify with the key of each change until stop is called.
+// notify may read the view; it must neither block nor write a record.
+func (v *View) Watch(notify func(Key)) (stop func()) {
+	w := &watcher{notify}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.watchers[w] = struct{}{}
+	return func() {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		delete(v.watchers, w)
+	}
+}
+
+func (v *View) get(k Key) (value, bool) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	found, ok := v.tables[k.Table][k.Home][k.Name]
+	return found, ok
+}
+
+// list copies a table's records at one home, or at all for nil.
+func (v *View) list(table string, only *Home) []Change {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	var out []Change
+	add := func(home Home) {
+		for name, found := range v.tables[table][home] {
+			out = append(out, Change{Key{table, home, name}, found})
+		}
+	}
+	if only != nil {
+		add(*only)
+		return out
+	}
+	for home := range v.tables[table] {
+		add(home)
+	}
+	return out
+}
