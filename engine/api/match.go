@@ -1,0 +1,86 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"strings"
+)
+
+// Matcher is a compiled [Filter]. Its zero value matches nothing.
+type Matcher struct {
+	include, exclude []*regexp.Regexp
+}
+
+// Compile returns the filter's matcher, or the error of its first bad pattern.
+func (f Filter) Compile() (Matcher, error) {
+	include, err := compileAll(f.Include)
+	if err != nil {
+		return Matcher{}, fmt.Errorf("include: %w", err)
+	}
+	exclude, err := compileAll(f.Exclude)
+	if err != nil {
+		return Matcher{}, fmt.Errorf("exclude: %w", err)
+	}
+	return Matcher{include, exclude}, nil
+}
+
+// Match reports whether the name is included and not excluded.
+func (m Matcher) Match(name string) bool { return matchAny(m.include, name) && !m.Excludes(name) }
+
+// Excludes reports whether an exclusion matches the name.
+func (m Matcher) Excludes(name string) bool { return matchAny(m.exclude, name) }
+
+// ValidatePattern says what is wrong with a pattern of a [Filter], if anything.
+func ValidatePattern(pattern string) error {
+	_, err := compile(pattern)
+	return err
+}
+
+// InternalTopic reports whether the topic belongs to Kafka or to the engine. No mirror takes such a topic.
+func InternalTopic(name string) bool {
+	switch name {
+	case "__consumer_offsets", "__transaction_state", "__share_group_state", "__cluster_metadata",
+		"__remote_log_metadata", "__mirror_state":
+		return true
+	default:
+		return strings.HasPrefix(name, "__kafka_mirror_")
+	}
+}
+
+func matchAny(patterns []*regexp.Regexp, name string) bool {
+	return slices.ContainsFunc(patterns, func(p *regexp.Regexp) bool { return p.MatchString(name) })
+}
+
+func compileAll(patterns []string) ([]*regexp.Regexp, error) {
+	compiled := make([]*regexp.Regexp, len(patterns))
+	for i, pattern := range patterns {
+		var err error
+		if compiled[i], err = compile(pattern); err != nil {
+			return nil, err
+		}
+	}
+	return compiled, nil
+}
+
+func compile(pattern string) (*regexp.Regexp, error) {
+	if pattern == "" {
+		return nil, errors.New(`an empty pattern matches no name; remove it, or write ".*" to match every name`)
+	}
+	// The anchors go around the parsed form: around the text, "a)|(b" would escape them and an open \Q swallow them.
+	parsed, err := syntax.Parse(pattern, syntax.Perl)
+	if err != nil {
+		hint := ""
+		if strings.HasPrefix(pattern, "*") {
+			hint = `; write ".*", not "*", for any text`
+		}
+		return nil, fmt.Errorf("%q is not an RE2 regular expression: %w%s", pattern, err, hint)
+	}
+	compiled, err := regexp.Compile(`\A(?:` + parsed.String() + `)\z`)
+	if err != nil {
+		return nil, fmt.Errorf("%q is not an RE2 regular expression: %w", pattern, err)
+	}
+	return compiled, nil
+}
