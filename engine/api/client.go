@@ -52,6 +52,12 @@ func (c *Client) PutTopic(ctx context.Context, mirror, topic string, spec TopicS
 	return change(ctx, c, http.MethodPut, address{mirror, &topic}, "", &spec, o)
 }
 
+// PreviewTopic is a dry run of [Client.PutTopic] under a mirror that is yet to be created or changed.
+func (c *Client) PreviewTopic(ctx context.Context, mirror, topic string, p TopicPreview, o Options) (Result, error) {
+	o.DryRun = true
+	return change(ctx, c, http.MethodPost, address{mirror, &topic}, "/preview", &p, o)
+}
+
 // DeleteMirror stops a mirror's topics and forgets it. [Client.WaitMirrorDeleted] waits for that.
 func (c *Client) DeleteMirror(ctx context.Context, name string, o Options) (Result, error) {
 	return change[struct{}](ctx, c, http.MethodDelete, address{mirror: name}, "", nil, o)

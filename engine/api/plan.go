@@ -14,6 +14,8 @@ type Plan struct {
 type Warning struct {
 	Summary string `json:"summary"`
 	Detail  string `json:"detail"`
+	// Field is the part of the spec that it concerns, if any; see [Error.Field].
+	Field string `json:"field,omitempty"`
 	// Irreversible marks a consequence that a later change may not be able to undo.
 	Irreversible bool `json:"irreversible,omitempty"`
 }

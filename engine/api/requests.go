@@ -47,6 +47,13 @@ func (o Options) query() url.Values {
 	return query
 }
 
+// TopicPreview is a topic's spec, with the PUT of its mirror that will come first.
+type TopicPreview struct {
+	Topic         TopicSpec  `json:"topic"`
+	Mirror        MirrorSpec `json:"mirror"`
+	MirrorRestart bool       `json:"mirrorRestart,omitempty"`
+}
+
 // Command is an operator's order to a mirror, or to some of its topics.
 type Command string
 
