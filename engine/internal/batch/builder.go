@@ -1,0 +1,59 @@
+package batch
+
+import "encoding/binary"
+
+// Builder encodes records with consecutive offsets as a v2 batch. Its zero value is ready for use.
+type Builder struct {
+	payload       []byte
+	body          []byte
+	records       int32
+	baseOffset    int64
+	baseTimestamp int64
+	maxTimestamp  int64
+}
+
+// Add appends a record. Only the first record's offset is read.
+func (b *Builder) Add(r Record) {
+	if b.records == 0 {
+		b.baseOffset, b.baseTimestamp, b.maxTimestamp = r.Offset, r.Timestamp, r.Timestamp
+	}
+	b.maxTimestamp = max(b.maxTimestamp, r.Timestamp)
+
+	body := append(b.body[:0], 0)
+	body = binary.AppendVarint(body, r.Timestamp-b.baseTimestamp)
+	body = binary.AppendVarint(body, int64(b.records))
+	body = appendVarintBytes(body, r.Key)
+	body = appendVarintBytes(body, r.Value)
+	body = binary.AppendVarint(body, int64(len(r.Headers)))
+	for _, h := range r.Headers {
+		body = append(binary.AppendVarint(body, int64(len(h.Key))), h.Key...)
+		body = appendVarintBytes(body, h.Value)
+	}
+	b.body = body
+	b.payload = appendVarintBytes(b.payload, body)
+	b.records++
+}
+
+// Len returns the number of records added since the last Finish.
+func (b *Builder) Len() int64 { return int64(b.records) }
+
+// Finish returns the batch, which needs at least one record, and empties the builder.
+func (b *Builder) Finish(codec Codec) []byte {
+	raw := codec.compress(make([]byte, HeaderSize), b.payload)
+	b.writeHeader(raw, codec)
+	b.payload, b.records = b.payload[:0], 0
+	return raw
+}
+
+// writeHeader completes raw, which holds the compressed payload after room for a header.
+func (b *Builder) writeHeader(raw []byte, codec Codec) {
+	putInt32(raw, atLength, int32(len(raw)-frameSize))
+	raw[atMagic] = currentMagic
+	raw[atAttributes+1] = byte(codec)
+	putInt32(raw, atLastOffsetDelta, b.records-1)
+	putInt64(raw, atBaseTimestamp, b.baseTimestamp)
+	putInt64(raw, atMaxTimestamp, b.maxTimestamp)
+	putInt32(raw, atRecords, b.records)
+	Restamp(raw, -1, -1, -1)
+	putInt64(raw, atBaseOffset, b.baseOffset)
+}

@@ -1,0 +1,80 @@
+package batch
+
+import (
+	"bytes"
+	"sync"
+	"time"
+)
+
+// MaxFiller is the most offsets that one filler batch takes. Such a batch is
+// below a broker's default message.max.bytes.
+const MaxFiller = 1_000_000
+
+// FillerHeader is the header key on the first record of a filler batch.
+const FillerHeader = "kafka-mirror.filler"
+
+// A filler's payload is a row of zstd frames: the mark, whole chunks, and the
+// rest. A chunk depends only on its place, so each is compressed once.
+const fillerChunk = 2048
+
+var fillerChunks = func() (chunks [MaxFiller / fillerChunk]func() []byte) {
+	for i := range int32(len(chunks)) {
+		chunks[i] = sync.OnceValue(func() []byte { return appendBlanks(nil, 1+i*fillerChunk, fillerChunk) })
+	}
+	return chunks
+}()
+
+// fillerMark is the first record in an uncompressed zstd frame. It is spelled
+// out so that engines with different versions of the library agree on it.
+var fillerMark = func() []byte {
+	var b Builder
+	b.Add(Record{Headers: []Header{{Key: FillerHeader}}})
+	const singleSegment, lastRawBlock = 0x20, 0x01
+	size := byte(len(b.payload))
+	frame := []byte{0x28, 0xb5, 0x2f, 0xfd, singleSegment, size, size<<3 | lastRawBlock, size >> 5, 0}
+	return append(frame, b.payload...)
+}()
+
+// Filler returns a new batch of count records, from 1 to MaxFiller, with null keys and values.
+func Filler(count int32, now time.Time) []byte {
+	raw := make([]byte, HeaderSize, HeaderSize+len(fillerMark)+int(count)+64)
+	raw = append(raw, fillerMark...)
+	whole, rest := (count-1)/fillerChunk, (count-1)%fillerChunk
+	for _, chunk := range fillerChunks[:whole] {
+		raw = append(raw, chunk()...)
+	}
+	if rest > 0 {
+		raw = appendBlanks(raw, count-rest, rest)
+	}
+	header := Builder{records: count, baseTimestamp: now.UnixMilli(), maxTimestamp: now.UnixMilli()}
+	header.writeHeader(raw, Zstd)
+	return raw
+}
+
+// appendBlanks appends a frame of null records whose offset deltas begin at from.
+func appendBlanks(dst []byte, from, count int32) []byte {
+	const blankSize = 9
+	b := Builder{records: from, payload: make([]byte, 0, count*blankSize)}
+	for range count {
+		b.Add(Record{})
+	}
+	return Zstd.compress(dst, b.payload)
+}
+
+// IsFiller reports whether raw is a batch that Filler made. Only a batch that
+// begins with filler's mark is decoded, to be sure that it holds nothing else.
+func IsFiller(raw []byte) bool {
+	if len(raw) < HeaderSize || raw[atMagic] != currentMagic || !bytes.HasPrefix(raw[HeaderSize:], fillerMark) {
+		return false
+	}
+	b, err := parse(raw)
+	if err != nil || b.Codec != Zstd || b.Records == 0 {
+		return false
+	}
+	for r, err := range b.All() {
+		if err != nil || r.Key != nil || r.Value != nil || (len(r.Headers) > 0 && r.Offset != b.BaseOffset) {
+			return false
+		}
+	}
+	return true
+}
