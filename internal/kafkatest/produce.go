@@ -1,0 +1,128 @@
+package kafkatest
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Records returns count records for one partition, each with a key of its own, a value that compresses and a header.
+func Records(topic string, partition int32, count int) []*kgo.Record {
+	run := Name("key")
+	records := make([]*kgo.Record, count)
+	for i := range records {
+		key := fmt.Appendf(nil, "%s-%d", run, i)
+		records[i] = &kgo.Record{
+			Topic: topic, Partition: partition, Key: key,
+			Value:   fmt.Appendf(nil, `{"id":%q,"partition":%d,"text":"%064d"}`, key, partition, i),
+			Headers: []kgo.RecordHeader{{Key: "origin", Value: []byte("kafkatest")}},
+		}
+	}
+	return records
+}
+
+// Produce writes the records, as one batch a partition where they fit, and sets their offsets.
+// Options such as [kgo.ProducerBatchCompression] go to the producer.
+func (c *Cluster) Produce(t testing.TB, records []*kgo.Record, opts ...kgo.Opt) {
+	t.Helper()
+	client := c.open(t, append(flushedByHand(), opts...)...)
+	defer client.Close()
+	flush(t, client, records)
+}
+
+// Fill writes count [Records] to every partition of the topic.
+func (c *Cluster) Fill(t testing.TB, topic string, count int, opts ...kgo.Opt) {
+	t.Helper()
+	var records []*kgo.Record
+	for partition := range c.EndOffsets(t, topic) {
+		records = append(records, Records(topic, int32(partition), count)...)
+	}
+	c.Produce(t, records, opts...)
+}
+
+func flushedByHand() []kgo.Opt {
+	return []kgo.Opt{kgo.ManualFlushing(), kgo.MaxBufferedRecords(1 << 30), kgo.UnknownTopicRetries(100)}
+}
+
+func flush(t testing.TB, client *kgo.Client, records []*kgo.Record) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), Patience)
+	defer cancel()
+	var result kgo.FirstErrPromise
+	for _, record := range records {
+		client.Produce(ctx, record, result.Promise())
+	}
+	must(t, client.Flush(ctx))
+	must(t, result.Err())
+}
+
+// Transactor is a transactional producer.
+type Transactor struct {
+	cluster *Cluster
+	client  *kgo.Client
+	// open maps each topic and partition of the open transaction to the last offset written; nil without one.
+	open map[topicPartition]int64
+}
+
+type topicPartition struct {
+	topic     string
+	partition int32
+}
+
+// Transactor returns a producer with a transactional ID of its own. A transaction may stay open for ten minutes.
+func (c *Cluster) Transactor(t testing.TB, opts ...kgo.Opt) *Transactor {
+	t.Helper()
+	base := append(flushedByHand(), kgo.TransactionalID(Name("transactor")), kgo.TransactionTimeout(10*time.Minute))
+	return &Transactor{cluster: c, client: c.Client(t, append(base, opts...)...)}
+}
+
+// Produce writes records in the open transaction, and begins one if there is none.
+func (x *Transactor) Produce(t testing.TB, records []*kgo.Record) {
+	t.Helper()
+	if x.open == nil {
+		Eventually(t, "get a producer ID", func() error {
+			_, _, err := x.client.ProducerID(t.Context())
+			return err
+		})
+		must(t, x.client.BeginTransaction())
+		x.open = map[topicPartition]int64{}
+	}
+	flush(t, x.client, records)
+	for _, record := range records {
+		x.open[topicPartition{record.Topic, record.Partition}] = record.Offset
+	}
+}
+
+// Commit commits the open transaction and waits until its markers are in the logs.
+func (x *Transactor) Commit(t testing.TB) {
+	t.Helper()
+	x.end(t, kgo.TryCommit)
+}
+
+// Abort aborts the open transaction and waits until its markers are in the logs.
+func (x *Transactor) Abort(t testing.TB) {
+	t.Helper()
+	x.end(t, kgo.TryAbort)
+}
+
+func (x *Transactor) end(t testing.TB, outcome kgo.TransactionEndTry) {
+	t.Helper()
+	producerID, _, err := x.client.ProducerID(t.Context())
+	must(t, err)
+	must(t, x.client.EndTransaction(t.Context(), outcome))
+	// The coordinator answers first and writes the markers afterwards.
+	for where, last := range x.open {
+		Eventually(t, "the transaction's marker arrives", func() error {
+			for _, batch := range x.cluster.batchesFrom(t, where, last+1) {
+				if batch.Control() && batch.ProducerID == producerID {
+					return nil
+				}
+			}
+			return fmt.Errorf("%s/%d has none after offset %d", where.topic, where.partition, last)
+		})
+	}
+	x.open = nil
+}
