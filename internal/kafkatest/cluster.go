@@ -100,7 +100,7 @@ func RunTool(t testing.TB, version Version, class string, args ...string) string
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), startTimeout)
 	defer cancel()
-	cmd, err := version.Java(ctx, append([]string{class}, args...)...)
+	cmd, err := version.Jars().Java(ctx, append([]string{class}, args...)...)
 	must(t, err)
 	var stderr strings.Builder
 	cmd.Stderr = &stderr

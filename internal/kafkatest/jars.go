@@ -25,28 +25,31 @@ const (
 
 func (v Version) usesZooKeeper() bool { return strings.HasPrefix(string(v), "2.") }
 
-// artifacts lists Maven coordinates as group:artifact:version.
-func (v Version) artifacts() []string {
+// Jars are Maven artifacts, each as group:artifact:version, with all that they depend on.
+type Jars []string
+
+// Jars returns the release's broker and, from 3.0 on, its tools.
+func (v Version) Jars() Jars {
 	kafka := func(name string) string { return "org.apache.kafka:" + name + ":" + string(v) }
 	const logger = "org.slf4j:slf4j-simple:1.7.36"
 	switch {
 	case v == V2_1:
 		// Its own ZooKeeper client cannot connect on Java 14 or later.
-		return []string{kafka("kafka_2.12"), logger, "org.apache.zookeeper:zookeeper:3.5.9"}
+		return Jars{kafka("kafka_2.12"), logger, "org.apache.zookeeper:zookeeper:3.5.9"}
 	case v.usesZooKeeper():
-		return []string{kafka("kafka_2.13"), logger}
+		return Jars{kafka("kafka_2.13"), logger}
 	case v == V3_9:
-		return []string{kafka("kafka_2.13"), logger, kafka("kafka-tools"), kafka("connect-mirror")}
+		return Jars{kafka("kafka_2.13"), logger, kafka("kafka-tools"), kafka("connect-mirror")}
 	default:
-		return []string{kafka("kafka_2.13"), logger, kafka("kafka-tools")}
+		return Jars{kafka("kafka_2.13"), logger, kafka("kafka-tools")}
 	}
 }
 
-func (v Version) pom() string {
+func (j Jars) pom() string {
 	var pom strings.Builder
 	pom.WriteString("<project><modelVersion>4.0.0</modelVersion><groupId>kafkatest</groupId>" +
 		"<artifactId>jars</artifactId><version>1</version><packaging>pom</packaging><dependencies>\n")
-	for _, artifact := range v.artifacts() {
+	for _, artifact := range j {
 		part := strings.Split(artifact, ":")
 		fmt.Fprintf(&pom, "<dependency><groupId>%s</groupId><artifactId>%s</artifactId><version>%s</version></dependency>\n",
 			part[0], part[1], part[2])
@@ -54,15 +57,15 @@ func (v Version) pom() string {
 	return pom.String() + "</dependencies></project>\n"
 }
 
-// Classpath returns the release's Java class path. Maven fills the user's cache folder on first use.
-func (v Version) Classpath(ctx context.Context) (string, error) {
+// Classpath returns the Java class path. Maven fills the user's cache folder on first use.
+func (j Jars) Classpath(ctx context.Context) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
 	}
-	digest := sha256.Sum256([]byte(v.pom()))
+	digest := sha256.Sum256([]byte(j.pom()))
 	root := filepath.Join(cache, "kafka-mirror-test")
-	jars := filepath.Join(root, fmt.Sprintf("kafka-%s-%x", v, digest[:4]))
+	jars := filepath.Join(root, fmt.Sprintf("jars-%x", digest[:8]))
 	classpath := filepath.Join(jars, "*")
 	if exists(jars) {
 		return classpath, nil
@@ -75,18 +78,18 @@ func (v Version) Classpath(ctx context.Context) (string, error) {
 	if exists(jars) {
 		return classpath, nil
 	}
-	return classpath, v.resolve(ctx, jars)
+	return classpath, j.resolve(ctx, jars)
 }
 
 // resolve makes the folder jars appear whole or not at all.
-func (v Version) resolve(ctx context.Context, jars string) error {
+func (j Jars) resolve(ctx context.Context, jars string) error {
 	work, err := os.MkdirTemp(filepath.Dir(jars), "resolving-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(work)
 	pom, output := filepath.Join(work, "pom.xml"), filepath.Join(work, "jars")
-	if err := os.WriteFile(pom, []byte(v.pom()), 0o600); err != nil {
+	if err := os.WriteFile(pom, []byte(j.pom()), 0o600); err != nil {
 		return err
 	}
 	maven := exec.CommandContext(ctx, "mvn", "--quiet", "--batch-mode", "--file", pom, "dependency:copy-dependencies",
@@ -94,15 +97,15 @@ func (v Version) resolve(ctx context.Context, jars string) error {
 		// Rivals of slf4j-simple, which needs no configuration file.
 		"-DexcludeArtifactIds=slf4j-log4j12,slf4j-reload4j,log4j-slf4j-impl,log4j-slf4j2-impl,logback-classic,logback-core")
 	if out, err := maven.CombinedOutput(); err != nil {
-		return fmt.Errorf("get Kafka %s with Maven (make test installs Maven if it can): %w\n%s", v, err, out)
+		return fmt.Errorf("get %s with Maven (make test installs Maven if it can): %w\n%s", j[0], err, out)
 	}
 	return os.Rename(output, jars)
 }
 
-// Java returns a command that runs a main class of the release, such as org.apache.kafka.tools.TopicCommand.
+// Java returns a command that runs a main class, such as org.apache.kafka.tools.TopicCommand.
 // Args may begin with JVM options.
-func (v Version) Java(ctx context.Context, args ...string) (*exec.Cmd, error) {
-	classpath, err := v.Classpath(ctx)
+func (j Jars) Java(ctx context.Context, args ...string) (*exec.Cmd, error) {
+	classpath, err := j.Classpath(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -118,7 +118,7 @@ func (n *Node) prepare(ctx context.Context, quorum *Node, clusterID string) erro
 	if n.options.Version.usesZooKeeper() {
 		return nil
 	}
-	format, err := n.options.Version.Java(ctx, slices.Concat(
+	format, err := n.options.Version.Jars().Java(ctx, slices.Concat(
 		[]string{"kafka.tools.StorageTool", "format", "--config", n.configFile(), "--cluster-id=" + clusterID},
 		n.options.FormatArgs)...)
 	if err != nil {
@@ -136,7 +136,7 @@ func (n *Node) start(ctx context.Context) error {
 		main = "org.apache.zookeeper.server.ZooKeeperServerMain"
 	}
 	args := slices.Concat([]string{"-Xmx1g", "-XX:+ExitOnOutOfMemoryError"}, n.options.JVM, []string{main, n.configFile()})
-	cmd, err := n.options.Version.Java(context.WithoutCancel(ctx), args...)
+	cmd, err := n.options.Version.Jars().Java(context.WithoutCancel(ctx), args...)
 	if err != nil {
 		return err
 	}

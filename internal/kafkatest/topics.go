@@ -48,8 +48,8 @@ func (c *Cluster) CreateTopic(t testing.TB, topic string, partitions int32, conf
 // DeleteAtCleanup deletes the topics, if they exist then, when the test ends.
 func (c *Cluster) DeleteAtCleanup(t testing.TB, topics ...string) {
 	t.Helper()
-	if len(c.nodes) > 0 {
-		return // the cluster goes as a whole, and may be dead by then
+	if len(c.nodes) > 0 || len(topics) == 0 {
+		return // a cluster of the test's own goes as a whole, and may be dead by then
 	}
 	t.Cleanup(func() {
 		client := c.open(t)
