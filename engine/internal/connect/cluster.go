@@ -1,23 +1,72 @@
 // Package connect turns connection settings into Kafka clients, and explains why a connection failed.
+//
+// A [Cluster] makes clients. [Sources] gives the Cluster of a mirror, and keeps
+// the rules on what an API caller may do with secrets and with the engine's own files.
 package connect
 
 import (
-	"context"
+	"crypto/tls"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 )
 
 // Cluster is the way to one Kafka cluster: addresses and credentials. It holds no connection.
+// Its copies share their cached tokens and their last diagnosis.
 type Cluster struct {
 	servers []string
-	opts    []kgo.Opt
+	tls     *tls.Config
+	login   sasl.Mechanism
+	log     kgo.Logger
+	checks  *cached[string]
 }
 
 // Plaintext returns the way to a cluster without TLS or authentication.
-func Plaintext(servers ...string) Cluster { return Cluster{servers: servers} }
+func Plaintext(servers ...string) Cluster {
+	return Cluster{servers: servers, checks: newCached[string](diagnosisLifetime)}
+}
+
+// Own returns the way to a cluster whose settings the engine's operator gave,
+// and which may therefore use any file, variable or cloud identity.
+func Own(settings api.Source) (Cluster, error) {
+	if err := settings.Validate(); err != nil {
+		return Cluster{}, err
+	}
+	return newCluster(settings, Allowed{everything: true})
+}
+
+// newCluster takes valid settings that hold their secrets. It does no I/O.
+func newCluster(settings api.Source, allowed Allowed) (Cluster, error) {
+	if err := allowed.check(settings.SASL); err != nil {
+		return Cluster{}, err
+	}
+	for _, field := range settings.SecretFields() {
+		if field.Needed && *field.Value == "" {
+			return Cluster{}, &api.SourceError{Field: field.Name, Message: "was not given"}
+		}
+	}
+	cluster := Plaintext(settings.BootstrapServers...)
+	var err error
+	if cluster.tls, err = newTLS(settings.TLS); err != nil {
+		return Cluster{}, err
+	}
+	if cluster.login, err = newLogin(settings.SASL, allowed); err != nil {
+		return Cluster{}, err
+	}
+	return cluster, nil
+}
+
+// WithLog returns the cluster with clients that log their troubles, each at most once in a while.
+func (c Cluster) WithLog(log *slog.Logger) Cluster {
+	c.log = newClientLog(log.With("cluster", c.String()))
+	return c
+}
 
 // String names the bootstrap servers.
 func (c Cluster) String() string { return strings.Join(c.servers, ",") }
@@ -25,14 +74,18 @@ func (c Cluster) String() string { return strings.Join(c.servers, ",") }
 // NewClient returns a client of its own, which connects on first use. The caller closes it.
 func (c Cluster) NewClient(opts ...kgo.Opt) (*kgo.Client, error) {
 	base := []kgo.Opt{kgo.SeedBrokers(c.servers...), kgo.ClientID("kafka-mirror"), kgo.DisableClientMetrics()}
-	client, err := kgo.NewClient(slices.Concat(base, c.opts, opts)...)
+	if c.tls != nil {
+		base = append(base, kgo.DialTLSConfig(c.tls))
+	}
+	if c.login != nil {
+		base = append(base, kgo.SASL(c.login))
+	}
+	if c.log != nil {
+		base = append(base, kgo.WithLogger(c.log))
+	}
+	client, err := kgo.NewClient(slices.Concat(base, opts)...)
 	if err != nil {
 		return nil, fmt.Errorf("configure a client for %s: %w", c, err)
 	}
 	return client, nil
-}
-
-// Diagnose wraps the error of a request to the cluster with its likely cause and remedy.
-func (c Cluster) Diagnose(_ context.Context, err error) error {
-	return fmt.Errorf("%s: %w", c, err)
 }
