@@ -97,13 +97,12 @@ func (c Cluster) askAll(ctx context.Context, addresses []string, oneIsEnough boo
 // ask sends one request on a connection of its own.
 func (c Cluster) ask(ctx context.Context, address string, request kmsg.Request) (kmsg.Response, error) {
 	c.servers, c.log = []string{address}, nil
-	client, err := c.NewClient(kgo.RequestRetries(0))
+	// A handshake heeds only the client's context, not the request's.
+	client, err := c.NewClient(kgo.RequestRetries(0), kgo.WithContext(ctx))
 	if err != nil {
 		return nil, err
 	}
 	defer client.Close()
-	// A handshake heeds only the client's life, not the request's context.
-	defer context.AfterFunc(ctx, client.Close)()
 	response, err := client.SeedBrokers()[0].Request(ctx, request)
 	if err != nil && ctx.Err() != nil {
 		return nil, ctx.Err()

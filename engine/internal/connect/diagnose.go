@@ -14,8 +14,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// diagnosisLifetime is how long one look at a cluster explains its failures.
-const diagnosisLifetime = 3 * time.Second
+const (
+	// diagnosisLifetime is how long one look at a cluster explains its failures.
+	diagnosisLifetime = 3 * time.Second
+	// overtime is how long a diagnosis may go on after its caller's deadline.
+	overtime = 2 * time.Second
+)
 
 // diagnosis is an error that already says what to do.
 type diagnosis struct {
@@ -27,7 +31,7 @@ func (d *diagnosis) Error() string { return d.text }
 func (d *diagnosis) Unwrap() error { return d.cause }
 
 // Diagnose wraps the error of a request to the cluster with its likely cause and remedy.
-// Where the error does not tell, it runs [Cluster.Check], and so may take [CheckTimeout].
+// Where the error does not tell, it runs [Cluster.Check], for as long as ctx and [CheckTimeout] allow.
 func (c Cluster) Diagnose(ctx context.Context, err error) error {
 	if _, done := errors.AsType[*diagnosis](err); done || err == nil {
 		return err
@@ -40,13 +44,15 @@ func (c Cluster) Diagnose(ctx context.Context, err error) error {
 	}
 	if ctx.Err() != nil {
 		// The request used up its time, which is often just what needs explaining.
-		ctx = context.WithoutCancel(ctx)
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), overtime)
+		defer cancel()
 	}
 	_, failure := c.checks.get(ctx, func() (string, time.Duration, error) {
 		id, err := c.Check(ctx)
 		return id, 0, err
 	})
-	if found, ok := errors.AsType[*diagnosis](failure); ok {
+	if found, ok := errors.AsType[*diagnosis](failure); ok && (ctx.Err() == nil || errors.Is(err, context.DeadlineExceeded)) {
 		return &diagnosis{found.text, err}
 	}
 	return fmt.Errorf("%s: %w", c, err)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
@@ -53,5 +54,5 @@ func newAWSCredentials(login *api.SASL, allowed Allowed) (aws.CredentialsProvide
 			o.ExternalID = &settings.ExternalID
 		}
 	})
-	return aws.NewCredentialsCache(role, func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = 6 * credentialTimeout }), nil
+	return aws.NewCredentialsCache(role, func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = time.Minute }), nil
 }

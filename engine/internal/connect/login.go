@@ -12,8 +12,9 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 )
 
-// credentialTimeout bounds the wait for a token issuer or for AWS.
-const credentialTimeout = 10 * time.Second
+// credentialTimeout bounds the wait for a token issuer or for AWS. It is
+// below attemptTimeout, so that a check can name the party that is slow.
+const credentialTimeout = 6 * time.Second
 
 // newLogin returns nil for no login.
 func newLogin(login *api.SASL, allowed Allowed) (sasl.Mechanism, error) {
