@@ -1,0 +1,189 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	protocolType = "consumer"
+	leaveTimeout = 2 * time.Second
+)
+
+// group speaks the classic consumer group protocol. The client library's own
+// consumer will not do: it does not tell when a heartbeat that succeeded was
+// sent, and it sends none while it joins.
+type group struct {
+	client *kgo.Client
+	// name is also the topic's.
+	name     string
+	shards   int32
+	balancer kgo.GroupBalancer
+	// broker is the group's coordinator, or nil when it must be looked up.
+	broker atomic.Pointer[kgo.Broker]
+}
+
+// Request implements [kmsg.Requestor]. It never retries, and looks the
+// coordinator up again after a failure, since one that hangs says nothing.
+func (g *group) Request(ctx context.Context, req kmsg.Request) (kmsg.Response, error) {
+	broker := g.broker.Load()
+	if broker == nil {
+		find := kmsg.NewPtrFindCoordinatorRequest()
+		find.CoordinatorKey = g.name
+		found, err := find.RequestWith(ctx, g.client)
+		if err == nil {
+			err = kerr.ErrorForCode(found.ErrorCode)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("find the coordinator: %w", err)
+		}
+		broker = g.client.Broker(int(found.NodeID))
+		g.broker.Store(broker)
+	}
+	resp, err := broker.Request(ctx, req)
+	if err != nil {
+		g.broker.Store(nil)
+	}
+	return resp, err
+}
+
+func (g *group) errorFor(code int16) error {
+	err := kerr.ErrorForCode(code)
+	if errors.Is(err, kerr.NotCoordinator) || errors.Is(err, kerr.CoordinatorNotAvailable) {
+		g.broker.Store(nil)
+	}
+	return err
+}
+
+// rebalance joins as the owner of some shards, and returns those that the session is to hold.
+func (g *group) rebalance(ctx context.Context, s *session, owned []int32) ([]int32, error) {
+	for {
+		joined, err := g.join(ctx, s, owned)
+		if err != nil {
+			return nil, fmt.Errorf("join group %s: %w", g.name, err)
+		}
+		assigned, err := g.sync(ctx, s, joined)
+		if err == nil {
+			return assigned, nil
+		}
+		if !errors.Is(err, kerr.RebalanceInProgress) && !errors.Is(err, kerr.IllegalGeneration) {
+			return nil, fmt.Errorf("get an assignment from group %s: %w", g.name, err)
+		}
+	}
+}
+
+func (g *group) join(ctx context.Context, s *session, owned []int32) (*kmsg.JoinGroupResponse, error) {
+	for {
+		id := s.identity()
+		req := kmsg.NewPtrJoinGroupRequest()
+		req.Group, req.MemberID, req.ProtocolType = g.name, id.memberID, protocolType
+		req.SessionTimeoutMillis = int32(id.timeout.Milliseconds())
+		req.RebalanceTimeoutMillis = int32(rebalanceTimeout.Milliseconds())
+		req.Protocols = []kmsg.JoinGroupRequestProtocol{{
+			Name:     g.balancer.ProtocolName(),
+			Metadata: g.balancer.JoinGroupMetadata([]string{g.name}, map[string][]int32{g.name: owned}, id.generation),
+		}}
+		resp, err := req.RequestWith(ctx, g)
+		if err != nil {
+			return nil, err
+		}
+		switch err := g.errorFor(resp.ErrorCode); {
+		case err == nil:
+			s.become(identity{resp.MemberID, resp.Generation, id.timeout})
+			return resp, nil
+		case errors.Is(err, kerr.MemberIDRequired):
+			s.become(identity{resp.MemberID, noGeneration, id.timeout})
+			// Only now, so that the group is never empty: an empty one delays its next rebalance.
+			g.removeDead(ctx)
+		case errors.Is(err, kerr.InvalidSessionTimeout) && id.timeout < longestSession:
+			if id.generation != noGeneration {
+				// The broker's limit has changed. It still goes by the old time-out, so this session cannot take a longer one.
+				s.end(err)
+				return nil, err
+			}
+			s.become(identity{id.memberID, noGeneration, min(id.timeout*5/3, longestSession)})
+		default:
+			return nil, err
+		}
+	}
+}
+
+func (g *group) sync(ctx context.Context, s *session, joined *kmsg.JoinGroupResponse) ([]int32, error) {
+	req := kmsg.NewPtrSyncGroupRequest()
+	req.Group, req.MemberID, req.Generation = g.name, joined.MemberID, joined.Generation
+	req.ProtocolType, req.Protocol = new(protocolType), joined.Protocol
+	if joined.LeaderID == joined.MemberID {
+		plan, err := g.balance(joined.Members)
+		if err != nil {
+			return nil, fmt.Errorf("share out the shards: %w", err)
+		}
+		req.GroupAssignment = plan.IntoSyncAssignment()
+	}
+	sent := time.Now()
+	resp, err := req.RequestWith(ctx, g)
+	if err == nil {
+		err = g.errorFor(resp.ErrorCode)
+	}
+	if err != nil {
+		return nil, err
+	}
+	assigned, err := g.balancer.ParseSyncAssignment(resp.MemberAssignment)
+	if err != nil {
+		return nil, err
+	}
+	s.synced(sent)
+	return assigned[g.name], nil
+}
+
+func (g *group) balance(members []kmsg.JoinGroupResponseMember) (kgo.IntoSyncAssignment, error) {
+	balancer, _, err := g.balancer.MemberBalancer(members)
+	if err != nil {
+		return nil, err
+	}
+	fallible, ok := balancer.(kgo.GroupMemberBalancerOrError)
+	if !ok {
+		return nil, errors.ErrUnsupported
+	}
+	return fallible.BalanceOrError(map[string]int32{g.name: g.shards})
+}
+
+// heartbeat tells the session the outcome, and returns an error only if the group could not be asked.
+func (g *group) heartbeat(ctx context.Context, s *session) error {
+	id := s.identity()
+	if id.generation == noGeneration {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, shortestSession/2)
+	defer cancel()
+	req := kmsg.NewPtrHeartbeatRequest()
+	req.Group, req.MemberID, req.Generation = g.name, id.memberID, id.generation
+	sent := time.Now()
+	resp, err := req.RequestWith(ctx, g)
+	if err == nil {
+		err = g.errorFor(resp.ErrorCode)
+		s.heard(id.generation, sent, err)
+	}
+	if err == nil || errors.Is(err, kerr.RebalanceInProgress) || errors.Is(err, kerr.IllegalGeneration) || errors.Is(err, kerr.UnknownMemberID) {
+		return nil
+	}
+	return fmt.Errorf("send a heartbeat to group %s: %w", g.name, err)
+}
+
+// remove takes members out of the group. If it fails, their sessions run out instead.
+func (g *group) remove(ctx context.Context, memberIDs ...string) {
+	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
+	defer cancel()
+	req := kmsg.NewPtrLeaveGroupRequest()
+	req.Group = g.name
+	for _, id := range memberIDs {
+		req.Members = append(req.Members, kmsg.LeaveGroupRequestMember{MemberID: id})
+	}
+	_, _ = req.RequestWith(ctx, g)
+}

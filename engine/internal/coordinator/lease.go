@@ -1,0 +1,167 @@
+package coordinator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+)
+
+// lease is one tenure of a shard.
+type lease struct {
+	ctx     context.Context //nolint:containedctx // It is the lease's lifetime.
+	end     context.CancelCauseFunc
+	session *session
+	tail    *tail
+	writer  *writer
+	clean   bool
+	// updates has no buffer: an update that was received is sure of an answer.
+	updates chan *update
+}
+
+type update struct {
+	change func(*state.Tx) error
+	result chan error
+}
+
+var _ state.Lease = (*lease)(nil)
+
+func newLease(s *session, t *tail, w *writer) *lease {
+	l := &lease{session: s, tail: t, writer: w, updates: make(chan *update)}
+	l.ctx, l.end = context.WithCancelCause(s.ctx)
+	return l
+}
+
+func (l *lease) Shard() int32 { return l.writer.shard }
+func (l *lease) Clean() bool  { return l.clean }
+func (l *lease) Valid() bool  { return l.ctx.Err() == nil && l.session.valid() }
+
+// Update heeds ctx only until change runs. From then on it waits for the
+// outcome, so that an error never hides a commit under a lease that goes on.
+func (l *lease) Update(ctx context.Context, change func(*state.Tx) error) error {
+	u := &update{change, make(chan error, 1)}
+	for ctx.Err() == nil {
+		// While the destination is away a commit would only time out, and take the lease with it.
+		updates, again := l.updates, (<-chan time.Time)(nil)
+		if !l.Valid() {
+			updates, again = nil, time.After(heartbeatInterval/2)
+		}
+		select {
+		case updates <- u:
+			return <-u.result
+		case <-l.ctx.Done():
+			return l.ended()
+		case <-again:
+		case <-ctx.Done():
+		}
+	}
+	if l.ctx.Err() != nil {
+		return l.ended()
+	}
+	return fmt.Errorf("wait to update shard %d: %w", l.Shard(), ctx.Err())
+}
+
+// ended does not wrap the cause, which may be a context's error that is not the caller's.
+func (l *lease) ended() error {
+	return fmt.Errorf("shard %d: %w: %s", l.Shard(), state.ErrNotOwner, context.Cause(l.ctx).Error())
+}
+
+// expireAfter ends the lease when the grace after its revocation has run out.
+func (l *lease) expireAfter(assigned context.Context) {
+	select {
+	case <-l.ctx.Done():
+		return
+	case <-assigned.Done():
+	}
+	// Without a valid session nothing can be finished, so there is nothing to wait for.
+	deadline := time.Now().Add(handoverGrace)
+	for l.Valid() && time.Now().Before(deadline) {
+		sleep(l.ctx, min(heartbeatInterval, time.Until(deadline)))
+	}
+	l.end(errors.New("it was revoked"))
+}
+
+// commitUpdates runs the updates until the lease ends. Those that arrive during one commit share the next.
+func (l *lease) commitUpdates() {
+	for {
+		select {
+		case <-l.ctx.Done():
+			return
+		case first := <-l.updates:
+			l.commitTogether(l.gather(first))
+		}
+	}
+}
+
+func (l *lease) gather(first *update) []*update {
+	for updates := []*update{first}; ; {
+		select {
+		case u := <-l.updates:
+			updates = append(updates, u)
+		default:
+			return updates
+		}
+	}
+}
+
+// commitTogether answers no update before the commit, not even one that
+// failed or wrote nothing: it may have read what an earlier one wrote.
+func (l *lease) commitTogether(updates []*update) {
+	all := state.NewTx(l.tail.view)
+	records := map[state.Key]*kgo.Record{}
+	results := make([]error, len(updates))
+	for i, u := range updates {
+		results[i] = l.stage(u, all, records)
+	}
+	var altered []*kgo.Record
+	for _, change := range all.Changes() {
+		if change.Alters(l.tail.view) {
+			altered = append(altered, records[change.Key])
+		}
+	}
+	err := l.commit(altered)
+	for i, u := range updates {
+		u.result <- cmp.Or(err, results[i])
+	}
+}
+
+// stage adds all of an update's changes to the shared transaction, or none.
+func (l *lease) stage(u *update, all *state.Tx, records map[state.Key]*kgo.Record) error {
+	tx := state.NewTx(all)
+	if err := u.change(tx); err != nil {
+		return err
+	}
+	own := map[state.Key]*kgo.Record{}
+	for _, change := range tx.Changes() {
+		record, err := l.writer.record(change)
+		if err != nil {
+			return err
+		}
+		own[change.Key] = record
+	}
+	all.Merge(tx)
+	maps.Copy(records, own)
+	return nil
+}
+
+// commit returns once the view holds the records. Any failure ends the lease.
+func (l *lease) commit(records []*kgo.Record) error {
+	err := cmp.Or(context.Cause(l.ctx), l.tail.refused(l.Shard()))
+	if err == nil && len(records) > 0 {
+		var end int64
+		if end, err = l.writer.commit(l.ctx, records); err == nil {
+			err = l.tail.await(l.ctx, l.Shard(), end)
+		}
+	}
+	if err != nil {
+		l.end(err)
+		return l.ended()
+	}
+	return nil
+}

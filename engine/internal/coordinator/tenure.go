@@ -1,0 +1,169 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+)
+
+const (
+	// handoverGrace is how long a lease outlives its revocation.
+	handoverGrace = 10 * time.Second
+	// renewInterval keeps an idle shard's transactional ID from expiring, which would cost it its lease.
+	renewInterval = time.Hour
+)
+
+var errReleased = errors.New("it was handed over")
+
+// slot is this engine's side of one shard.
+type slot struct {
+	assigned atomic.Bool
+	lease    atomic.Pointer[lease]
+	// turn is full while serve runs for the shard, which may be past the end of its lease.
+	turn chan struct{}
+}
+
+// hold keeps taking a shard until ctx ends, which revokes it.
+func (c *Coordinator) hold(ctx context.Context, s *session, shard int32) {
+	for failures := 1; ; failures++ {
+		began := time.Now()
+		err := c.tenure(ctx, s, shard)
+		if time.Since(began) > logInterval {
+			failures = 1
+		}
+		if !sleep(ctx, backoff(failures)) {
+			return
+		}
+		// A new cluster's transaction coordinator, or a rebalance, often fails the first tries.
+		if failures > 2 || c.started.Load() && !errors.Is(err, kerr.IllegalGeneration) && !errors.Is(err, kerr.RebalanceInProgress) {
+			c.takeovers.report(fmt.Errorf("shard %d: %w", shard, explain(err)))
+		}
+	}
+}
+
+// tenure takes the shard, serves it, and returns why that ended.
+func (c *Coordinator) tenure(ctx context.Context, s *session, shard int32) error {
+	if err := s.awaitValid(ctx); err != nil {
+		return err
+	}
+	w, err := c.newWriter(shard)
+	if err != nil {
+		return err
+	}
+	defer w.client.Close()
+	l := newLease(s, c.tail, w)
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	defer l.end(errReleased)
+	tasks.Go(l.commitUpdates)
+	tasks.Go(func() { l.expireAfter(ctx) })
+
+	active, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(l.ctx, cancel)()
+	slot := &c.slots[shard]
+	select {
+	case slot.turn <- struct{}{}:
+	case <-active.Done():
+		return context.Cause(l.ctx)
+	}
+	if err := c.takeOver(active, l); err != nil {
+		<-slot.turn
+		return err
+	}
+	slot.lease.Store(l)
+	defer slot.lease.Store(nil)
+	c.noteTaken()
+	return c.attend(active, l)
+}
+
+// takeOver makes this engine the shard's only writer. The order matters. An
+// engine that the group has dropped may still fence the rightful owner, but
+// then fails the group's check; one that passes it has fenced every earlier
+// owner, so what it reads next is all that they will ever have written.
+func (c *Coordinator) takeOver(ctx context.Context, l *lease) error {
+	if err := l.writer.fence(ctx); err != nil {
+		return err
+	}
+	if err := c.confirm(ctx, l); err != nil {
+		return fmt.Errorf("confirm the assignment with group %s: %w", c.cfg.Topic, err)
+	}
+	if err := c.tail.catchUp(ctx, l.writer.client, highWatermark, l.Shard()); err != nil {
+		return err
+	}
+	previous, owned := state.Owners.Get(c.View(), state.ShardHome(l.Shard()), "")
+	l.clean = !owned || previous.Clean
+	return c.putOwner(ctx, l, state.Owner{})
+}
+
+// confirm commits an offset, which the group takes only from a member of its present generation.
+func (c *Coordinator) confirm(ctx context.Context, l *lease) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	id := l.session.identity()
+	partition := kmsg.NewOffsetCommitRequestTopicPartition()
+	partition.Partition = l.Shard()
+	req := kmsg.NewPtrOffsetCommitRequest()
+	req.Group, req.MemberID, req.Generation = c.cfg.Topic, id.memberID, id.generation
+	req.Topics = []kmsg.OffsetCommitRequestTopic{{
+		Topic: c.cfg.Topic, TopicID: c.topic.Load().id, Partitions: []kmsg.OffsetCommitRequestTopicPartition{partition},
+	}}
+	resp, err := req.RequestWith(ctx, l.writer.client)
+	if err != nil {
+		return err
+	}
+	if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
+		return errors.New("the broker did not answer for the shard")
+	}
+	return kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode)
+}
+
+// attend runs serve, and records how it ended if the lease lasts that long.
+func (c *Coordinator) attend(ctx context.Context, l *lease) error {
+	served := make(chan bool, 1)
+	c.serving.Go(func() {
+		defer func() { <-c.slots[l.Shard()].turn }()
+		served <- c.serve(ctx, l)
+	})
+	for {
+		select {
+		case clean := <-served:
+			if err := c.putOwner(l.ctx, l, state.Owner{Released: true, Clean: clean}); err != nil {
+				return err
+			}
+			return errReleased
+		case <-time.After(renewInterval):
+			// A failure ends the lease, which the next turn sees.
+			_ = c.putOwner(l.ctx, l, state.Owner{})
+		case <-l.ctx.Done():
+			return context.Cause(l.ctx)
+		}
+	}
+}
+
+func (c *Coordinator) putOwner(ctx context.Context, l *lease, owner state.Owner) error {
+	owner.URL, owner.WrittenAt = c.cfg.Advertise, time.Now().UTC()
+	return l.Update(ctx, func(tx *state.Tx) error {
+		state.Owners.Put(tx, state.ShardHome(l.Shard()), "", owner)
+		return nil
+	})
+}
+
+// noteTaken ends the start-up, and any trouble, once every assigned shard has its lease.
+func (c *Coordinator) noteTaken() {
+	for i := range c.slots {
+		if c.slots[i].assigned.Load() && c.slots[i].lease.Load() == nil {
+			return
+		}
+	}
+	c.takeovers.clear()
+	c.started.Store(true)
+}

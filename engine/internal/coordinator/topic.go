@@ -1,0 +1,179 @@
+package coordinator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	maxReplicas     = 3
+	maxMessageBytes = 8 << 20
+	// tombstoneRetention is how long an engine may be cut off and still learn of every removal.
+	tombstoneRetention = 7 * 24 * time.Hour
+
+	watchInterval = 10 * time.Second
+	// missingChecks in a row tell a deleted topic from a broker with old metadata.
+	missingChecks = 3
+)
+
+// stateTopic is the state topic as it was last seen.
+type stateTopic struct {
+	clusterID  string
+	id         [16]byte
+	partitions int32
+	brokers    int
+	// seenAt has no monotonic reading, so that time spent suspended counts.
+	seenAt time.Time
+
+	maxMessageBytes    int32
+	tombstoneRetention time.Duration
+}
+
+// describeTopic fills in what concerns the cluster even when the topic has an error.
+func describeTopic(ctx context.Context, client *kgo.Client, name string) (stateTopic, error) {
+	req := kmsg.NewPtrMetadataRequest()
+	req.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
+	resp, err := req.RequestWith(ctx, client)
+	if err == nil && len(resp.Topics) != 1 {
+		err = fmt.Errorf("the broker described %d topics", len(resp.Topics))
+	}
+	if err != nil {
+		return stateTopic{}, fmt.Errorf("look up topic %s: %w", name, err)
+	}
+	found := resp.Topics[0]
+	topic := stateTopic{id: found.TopicID, partitions: int32(len(found.Partitions)), brokers: len(resp.Brokers), seenAt: time.Now().Round(0)}
+	if resp.ClusterID != nil {
+		topic.clusterID = *resp.ClusterID
+	}
+	if err := kerr.ErrorForCode(found.ErrorCode); err != nil {
+		return topic, fmt.Errorf("look up topic %s: %w", name, err)
+	}
+	return topic, nil
+}
+
+// open creates the state topic if there is none, and checks it.
+func (c *Coordinator) open(ctx context.Context, client *kgo.Client) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	topic, err := describeTopic(ctx, client, c.cfg.Topic)
+	if errors.Is(err, kerr.UnknownTopicOrPartition) {
+		if err := c.create(ctx, client, topic.brokers); err != nil {
+			return err
+		}
+	}
+	// A new topic takes a moment to reach every broker.
+	for tries := 1; ; tries++ {
+		if err == nil {
+			err = c.accept(ctx, client, topic)
+		}
+		if !errors.Is(err, kerr.UnknownTopicOrPartition) || !sleep(ctx, backoff(tries)) {
+			return err
+		}
+		topic, err = describeTopic(ctx, client, c.cfg.Topic)
+	}
+}
+
+func (c *Coordinator) create(ctx context.Context, client *kgo.Client, brokers int) error {
+	replicas := min(brokers, maxReplicas)
+	configs := map[string]*string{
+		"cleanup.policy":                 new("compact"),
+		"compression.type":               new("producer"),
+		"unclean.leader.election.enable": new("false"),
+		"min.insync.replicas":            new(strconv.Itoa(max(replicas-1, 1))),
+		"max.message.bytes":              new(strconv.Itoa(maxMessageBytes)),
+		"delete.retention.ms":            new(strconv.FormatInt(tombstoneRetention.Milliseconds(), 10)),
+		// The newest segment is never compacted, and every start reads it.
+		"segment.bytes": new(strconv.Itoa(2 * maxMessageBytes)),
+		"segment.ms":    new(strconv.FormatInt((6 * time.Hour).Milliseconds(), 10)),
+	}
+	_, err := kadm.NewClient(client).CreateTopic(ctx, c.cfg.Shards, int16(replicas), configs, c.cfg.Topic)
+	switch {
+	case err == nil:
+		c.cfg.Log.Info("created the state topic", "topic", c.cfg.Topic, "partitions", c.cfg.Shards, "replicas", replicas)
+	case errors.Is(err, kerr.InvalidTopicException):
+		return refusal{fmt.Errorf("create the state topic %q: %w", c.cfg.Topic, err)}
+	case !errors.Is(err, kerr.TopicAlreadyExists):
+		return fmt.Errorf("create the state topic %s: %w", c.cfg.Topic, err)
+	}
+	return nil
+}
+
+// accept refuses a topic that would misplace or expire records, and remembers any other.
+func (c *Coordinator) accept(ctx context.Context, client *kgo.Client, topic stateTopic) error {
+	if topic.partitions != c.cfg.Shards {
+		return refusal{fmt.Errorf("the state topic %s has %d partitions and must have %d, because its records are placed by that count; "+
+			"copy each of its first %[3]d partitions into a new topic of that name and size", c.cfg.Topic, topic.partitions, c.cfg.Shards)}
+	}
+	described, err := kadm.NewClient(client).DescribeTopicConfigs(ctx, c.cfg.Topic)
+	configs, missing := described.On(c.cfg.Topic, nil)
+	if err := cmp.Or(err, missing, configs.Err); err != nil {
+		return fmt.Errorf("read the configs of the state topic %s: %w", c.cfg.Topic, err)
+	}
+	topic.maxMessageBytes, topic.tombstoneRetention = maxMessageBytes, tombstoneRetention
+	for _, config := range configs.Configs {
+		number, _ := strconv.ParseInt(config.MaybeValue(), 10, 64)
+		switch {
+		case config.Key == "cleanup.policy" && config.MaybeValue() != "compact":
+			return refusal{fmt.Errorf("the state topic %s has cleanup.policy=%s, which expires the mirrors' state; set it to compact",
+				c.cfg.Topic, config.MaybeValue())}
+		case config.Key == "max.message.bytes":
+			topic.maxMessageBytes = int32(min(number, maxMessageBytes))
+		case config.Key == "delete.retention.ms":
+			topic.tombstoneRetention = time.Duration(min(number, tombstoneRetention.Milliseconds())) * time.Millisecond
+		}
+	}
+	c.topic.Store(&topic)
+	return nil
+}
+
+// recheck refuses to go on when the view may no longer be what the topic holds.
+func (c *Coordinator) recheck(ctx context.Context, client *kgo.Client) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	before := *c.topic.Load()
+	now, err := describeTopic(ctx, client, c.cfg.Topic)
+	switch away := now.seenAt.Sub(before.seenAt); {
+	case err != nil:
+		return err
+	case now.id != before.id:
+		return refusal{fmt.Errorf("the state topic %s was deleted and created again; restart the engine to use the new one", c.cfg.Topic)}
+	case away > max(before.tombstoneRetention, time.Hour):
+		return refusal{fmt.Errorf("the state topic %s was out of reach for %s, longer than its delete.retention.ms; restart the engine to read it afresh",
+			c.cfg.Topic, away.Round(time.Minute))}
+	}
+	before.seenAt = now.seenAt
+	c.topic.Store(&before)
+	return nil
+}
+
+// watch returns a refusal once the topic must no longer be used, or else ctx's error.
+func (c *Coordinator) watch(ctx context.Context, client *kgo.Client) error {
+	for missing := 0; missing < missingChecks; {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-c.tail.unreadable:
+			if err := c.tail.refused(c.tail.all()...); err != nil {
+				return err
+			}
+		case <-time.After(watchInterval):
+			err := c.recheck(ctx, client)
+			if _, refused := errors.AsType[refusal](err); refused {
+				return err
+			}
+			if missing++; !errors.Is(err, kerr.UnknownTopicOrPartition) {
+				missing = 0
+			}
+		}
+	}
+	return refusal{fmt.Errorf("the state topic %s was deleted; restart the engine and create the mirrors again", c.cfg.Topic)}
+}
