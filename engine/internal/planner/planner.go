@@ -73,6 +73,9 @@ func Plan(position int64, f Fetched) ([]Step, error) {
 			return p.before(certain), fmt.Errorf("%w: a batch begins at offset %d, but the one before it ends at %d",
 				batch.ErrCorrupt, b.BaseOffset, previousEnd-1)
 		}
+		if b.BaseOffset == f.LastStable {
+			p.gap(Hole, b.BaseOffset, b.LeaderEpoch)
+		}
 		if b.LastOffset >= f.LastStable {
 			return p.steps, p.checkUnstable(b, f.LastStable)
 		}
