@@ -99,7 +99,7 @@ func TestDecodingStopsAtTheStatedLimit(t *testing.T) {
 	megabyte := make([]byte, 1<<20)
 	for codec, payload := range map[logtest.Codec][]byte{
 		logtest.Gzip:   bytes.Repeat(logtest.Gzip.Compress(megabyte), pieces),
-		logtest.Zstd:   bytes.Repeat(logtest.Zstd.Compress(megabyte), pieces),
+		logtest.Zstd:   logtest.Zstd.Compress(make([]byte, batch.MaxDecompressed+1)),
 		logtest.Snappy: binary.AppendUvarint(nil, batch.MaxDecompressed+1),
 	} {
 		b := sample()

@@ -2,8 +2,11 @@ package batch
 
 import (
 	"bytes"
+	"errors"
 	"sync"
 	"time"
+
+	"github.com/klauspost/compress/zstd"
 )
 
 // MaxFiller is the most offsets that one filler batch takes. Such a batch is
@@ -58,15 +61,29 @@ func appendBlanks(dst []byte, from, count int32) []byte {
 	for range count {
 		b.Add(Record{})
 	}
-	return Zstd.compress(dst, b.payload)
+	return compressStream(&unsizedFrames, dst, b.payload)
 }
+
+// unsizedFrames writes frames that do not state their size. Go's decoder, and
+// so every Go consumer, would copy all its output again for each one that does.
+var unsizedFrames = sync.Pool{New: func() any {
+	e, err := zstd.NewWriter(nil, zstd.WithEncoderCRC(false), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(32<<10))
+	must(err)
+	return unsizedEncoder{e}
+}}
+
+type unsizedEncoder struct{ *zstd.Encoder }
+
+// Close flushes first, so that the header goes out before the size is known.
+func (e unsizedEncoder) Close() error { return errors.Join(e.Flush(), e.Encoder.Close()) }
 
 // IsFiller reports whether raw is a batch that Filler made. Only a batch that
 // begins with filler's mark is decoded, to be sure that it holds nothing else.
 func IsFiller(raw []byte) bool {
-	if len(raw) < HeaderSize || raw[atMagic] != currentMagic || !bytes.HasPrefix(raw[HeaderSize:], fillerMark) {
-		return false
-	}
+	return len(raw) > HeaderSize && raw[atMagic] == currentMagic && bytes.HasPrefix(raw[HeaderSize:], fillerMark) && allBlank(raw)
+}
+
+func allBlank(raw []byte) bool {
 	b, err := parse(raw)
 	if err != nil || b.Codec != Zstd || b.Records == 0 {
 		return false
