@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"syscall"
+	"time"
 )
 
 // Ports come from below the range that kernels hand to outgoing connections and to listeners on port 0,
@@ -48,6 +49,17 @@ func ReservePort(ctx context.Context) (*Port, error) {
 func (p *Port) free(ctx context.Context) bool {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", p.Address())
 	return err == nil && listener.Close() == nil
+}
+
+// Listen opens the port. It allows for a moment in which a forked process still holds the previous listener.
+func (p *Port) Listen() (net.Listener, error) {
+	for attempt := 1; ; attempt++ {
+		listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", p.Address())
+		if !errors.Is(err, syscall.EADDRINUSE) || attempt == 100 {
+			return listener, err
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
 }
 
 // Address returns host:port.

@@ -3,6 +3,7 @@ package kafkatest
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -28,9 +29,9 @@ func Records(topic string, partition int32, count int) []*kgo.Record {
 // Options such as [kgo.ProducerBatchCompression] go to the producer.
 func (c *Cluster) Produce(t testing.TB, records []*kgo.Record, opts ...kgo.Opt) {
 	t.Helper()
-	client := c.open(t, append(flushedByHand(), opts...)...)
-	defer client.Close()
-	flush(t, client, records)
+	producer := c.openProducer(t, opts)
+	defer producer.Close()
+	producer.flush(t, records)
 }
 
 // Fill writes count [Records] to every partition of the topic.
@@ -43,26 +44,48 @@ func (c *Cluster) Fill(t testing.TB, topic string, count int, opts ...kgo.Opt) {
 	c.Produce(t, records, opts...)
 }
 
-func flushedByHand() []kgo.Opt {
-	return []kgo.Opt{kgo.ManualFlushing(), kgo.MaxBufferedRecords(1 << 30), kgo.UnknownTopicRetries(100)}
+// producer sends only when it is flushed, so that the test decides where batches end.
+type producer struct {
+	*kgo.Client
+	unplaced atomic.Int64 // records that are not in a batch yet
 }
 
-func flush(t testing.TB, client *kgo.Client, records []*kgo.Record) {
+func (c *Cluster) openProducer(t testing.TB, opts []kgo.Opt) *producer {
+	t.Helper()
+	p := &producer{}
+	p.Client = c.open(t, append([]kgo.Opt{
+		kgo.ManualFlushing(), kgo.MaxBufferedRecords(1 << 30), kgo.UnknownTopicRetries(100), kgo.WithHooks(p),
+	}, opts...)...)
+	return p
+}
+
+// OnProduceRecordPartitioned implements [kgo.HookProduceRecordPartitioned].
+func (p *producer) OnProduceRecordPartitioned(*kgo.Record, int32) { p.unplaced.Add(-1) }
+
+func (p *producer) flush(t testing.TB, records []*kgo.Record) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), Patience)
 	defer cancel()
 	var result kgo.FirstErrPromise
+	p.unplaced.Add(int64(len(records)))
 	for _, record := range records {
-		client.Produce(ctx, record, result.Promise())
+		p.Produce(ctx, record, result.Promise())
 	}
-	must(t, client.Flush(ctx))
+	// A flush that began while the client was still looking up the topic would send a part as a batch of its own.
+	Eventually(t, "the producer finds the partitions", func() error {
+		if left := p.unplaced.Load(); left > 0 && p.BufferedProduceRecords() == int64(len(records)) {
+			return fmt.Errorf("%d records wait", left)
+		}
+		return nil
+	})
+	must(t, p.Flush(ctx))
 	must(t, result.Err())
 }
 
 // Transactor is a transactional producer.
 type Transactor struct {
 	cluster *Cluster
-	client  *kgo.Client
+	client  *producer
 	// open maps each topic and partition of the open transaction to the last offset written; nil without one.
 	open map[topicPartition]int64
 }
@@ -75,8 +98,10 @@ type topicPartition struct {
 // Transactor returns a producer with a transactional ID of its own. A transaction may stay open for ten minutes.
 func (c *Cluster) Transactor(t testing.TB, opts ...kgo.Opt) *Transactor {
 	t.Helper()
-	base := append(flushedByHand(), kgo.TransactionalID(Name("transactor")), kgo.TransactionTimeout(10*time.Minute))
-	return &Transactor{cluster: c, client: c.Client(t, append(base, opts...)...)}
+	base := []kgo.Opt{kgo.TransactionalID(Name("transactor")), kgo.TransactionTimeout(10 * time.Minute)}
+	client := c.openProducer(t, append(base, opts...))
+	t.Cleanup(client.Close)
+	return &Transactor{cluster: c, client: client}
 }
 
 // Produce writes records in the open transaction, and begins one if there is none.
@@ -90,7 +115,7 @@ func (x *Transactor) Produce(t testing.TB, records []*kgo.Record) {
 		must(t, x.client.BeginTransaction())
 		x.open = map[topicPartition]int64{}
 	}
-	flush(t, x.client, records)
+	x.client.flush(t, records)
 	for _, record := range records {
 		x.open[topicPartition{record.Topic, record.Partition}] = record.Offset
 	}
