@@ -1,0 +1,157 @@
+package resources
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+)
+
+// mirrorModel is a mirror whose values are known.
+type mirrorModel struct {
+	ID                      types.String         `tfsdk:"id"`
+	Name                    string               `tfsdk:"name"`
+	Source                  types.Object         `tfsdk:"source"`
+	Topics                  filterModel          `tfsdk:"topics"`
+	Groups                  groupsModel          `tfsdk:"groups"`
+	Configs                 configsModel         `tfsdk:"configs"`
+	ACLs                    aclsModel            `tfsdk:"acls"`
+	RateLimitBytesPerSecond int64                `tfsdk:"rate_limit_bytes_per_second"`
+	RefreshInterval         api.Duration         `tfsdk:"refresh_interval"`
+	OnSourceTruncation      api.TruncationPolicy `tfsdk:"on_source_truncation"`
+	RebuildVersion          int64                `tfsdk:"rebuild_version"`
+	PromoteQuietPeriod      api.Duration         `tfsdk:"promote_quiet_period"`
+	DeletionProtection      bool                 `tfsdk:"deletion_protection"`
+	State                   api.DesiredState     `tfsdk:"state"`
+	Timeouts                timeouts.Value       `tfsdk:"timeouts"`
+}
+
+type mirrorIdentity struct {
+	Name string `tfsdk:"name"`
+}
+
+type filterModel struct {
+	Include []string `tfsdk:"include"`
+	Exclude []string `tfsdk:"exclude"`
+}
+
+type groupsModel struct {
+	filterModel
+	Interval api.Duration `tfsdk:"interval"`
+}
+
+type configsModel struct {
+	Mode    api.ConfigMode `tfsdk:"mode"`
+	Exclude []string       `tfsdk:"exclude"`
+}
+
+type aclsModel struct {
+	Enabled bool           `tfsdk:"enabled"`
+	Include []aclRuleModel `tfsdk:"include"`
+	Exclude []aclRuleModel `tfsdk:"exclude"`
+}
+
+type aclRuleModel struct {
+	ResourceType   types.String `tfsdk:"resource_type"`
+	ResourceName   types.String `tfsdk:"resource_name"`
+	Operation      types.String `tfsdk:"operation"`
+	PermissionType types.String `tfsdk:"permission_type"`
+	Principal      types.String `tfsdk:"principal"`
+	Host           types.String `tfsdk:"host"`
+}
+
+// wantedMirror reads a plan, and returns it with the spec to send. Prior is nil for a new mirror.
+func wantedMirror(ctx context.Context, plan tfsdk.Plan, config tfsdk.Config, prior *tfsdk.State, diags *diag.Diagnostics) (mirrorModel, api.MirrorSpec) {
+	var model mirrorModel
+	if diags.Append(plan.Get(ctx, &model)...); diags.HasError() {
+		return model, api.MirrorSpec{}
+	}
+	values := sourceValues{Plan: model.Source, Prior: types.ObjectNull(model.Source.AttributeTypes(ctx))}
+	diags.Append(config.GetAttribute(ctx, path.Root("source"), &values.Config)...)
+	if prior != nil {
+		diags.Append(prior.GetAttribute(ctx, path.Root("source"), &values.Prior)...)
+	}
+	source, sourceDiags := sourceToAPI(ctx, values)
+	diags.Append(sourceDiags...)
+	return model, model.spec(source)
+}
+
+func (m mirrorModel) spec(source api.Source) api.MirrorSpec {
+	return api.MirrorSpec{
+		Source:  source,
+		Topics:  api.Filter(m.Topics),
+		Groups:  api.Groups{Filter: api.Filter(m.Groups.filterModel), Interval: m.Groups.Interval},
+		Configs: api.Configs(m.Configs),
+		ACLs: api.ACLs{
+			Enabled: m.ACLs.Enabled,
+			Include: convertAll(m.ACLs.Include, aclRuleModel.rule),
+			Exclude: convertAll(m.ACLs.Exclude, aclRuleModel.rule),
+		},
+		RateLimitBytesPerSecond: m.RateLimitBytesPerSecond,
+		RefreshInterval:         m.RefreshInterval,
+		OnSourceTruncation:      m.OnSourceTruncation,
+		RebuildVersion:          m.RebuildVersion,
+		PromoteQuietPeriod:      m.PromoteQuietPeriod,
+		DeletionProtection:      m.DeletionProtection,
+		State:                   m.State,
+	}
+}
+
+// storedMirror returns the model of a stored mirror, without what depends on the prior state: source, state and timeouts.
+func storedMirror(mirror api.Mirror) mirrorModel {
+	spec := mirror.Spec.WithDefaults()
+	return mirrorModel{
+		ID:      types.StringValue(mirror.Name),
+		Name:    mirror.Name,
+		Topics:  filterModel(spec.Topics),
+		Groups:  groupsModel{filterModel: filterModel(spec.Groups.Filter), Interval: spec.Groups.Interval},
+		Configs: configsModel(spec.Configs),
+		ACLs: aclsModel{
+			Enabled: spec.ACLs.Enabled,
+			Include: convertAll(spec.ACLs.Include, storedACLRule),
+			Exclude: convertAll(spec.ACLs.Exclude, storedACLRule),
+		},
+		RateLimitBytesPerSecond: spec.RateLimitBytesPerSecond,
+		RefreshInterval:         spec.RefreshInterval,
+		OnSourceTruncation:      spec.OnSourceTruncation,
+		RebuildVersion:          spec.RebuildVersion,
+		PromoteQuietPeriod:      spec.PromoteQuietPeriod,
+		DeletionProtection:      spec.DeletionProtection,
+	}
+}
+
+func (m aclRuleModel) rule() api.ACLRule {
+	return api.ACLRule{
+		ResourceType:   m.ResourceType.ValueString(),
+		ResourceName:   m.ResourceName.ValueString(),
+		Operation:      m.Operation.ValueString(),
+		PermissionType: m.PermissionType.ValueString(),
+		Principal:      m.Principal.ValueString(),
+		Host:           m.Host.ValueString(),
+	}
+}
+
+func storedACLRule(rule api.ACLRule) aclRuleModel {
+	return aclRuleModel{
+		ResourceType:   optionalString(rule.ResourceType),
+		ResourceName:   optionalString(rule.ResourceName),
+		Operation:      optionalString(rule.Operation),
+		PermissionType: optionalString(rule.PermissionType),
+		Principal:      optionalString(rule.Principal),
+		Host:           optionalString(rule.Host),
+	}
+}
+
+// convertAll never returns nil, which would be a null list.
+func convertAll[From, To any](items []From, convert func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}

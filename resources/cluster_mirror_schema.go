@@ -1,0 +1,96 @@
+package resources
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/listdefault"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+)
+
+func clusterMirrorSchema(ctx context.Context) schema.Schema {
+	fallback := api.MirrorSpec{}.WithDefaults()
+	return schema.Schema{
+		MarkdownDescription: "A mirror from a source cluster into the engine's destination: its topics at identical offsets, " +
+			"with their configs, consumer groups and ACLs.\n\n" +
+			"Destroying or replacing it stops its topics, which become writable. It deletes no topic and no group.",
+		Attributes: map[string]schema.Attribute{
+			"id":      idAttribute("The mirror's name."),
+			"name":    keyAttribute("The mirror's name: letters, digits, `.`, `_` and `-`.", api.ValidateName),
+			"source":  sourceAttribute(),
+			"topics":  topicsAttribute(fallback.Topics),
+			"groups":  groupsAttribute(fallback.Groups),
+			"configs": configsAttribute(fallback.Configs),
+			"acls":    aclsAttribute(),
+			"state": withDefault(enumAttribute("What the topics should do. `promoted` fails over without losing a record, or fails; "+
+				"`stopped` fails over at once, and needs no source. Only a change of this value in the configuration restarts a mirror that has failed over.",
+				api.DesiredStates()...), fallback.State),
+			"rate_limit_bytes_per_second": countAttribute("The most that the mirror copies in a second. 0 is no limit."),
+			"refresh_interval":            durationAttribute("How often topics, configs and ACLs are compared with the source.", fallback.RefreshInterval),
+			"on_source_truncation": withDefault(enumAttribute("What follows when the source loses records that were already copied, as in an unclean election.",
+				api.TruncationFail, api.TruncationRebuild), fallback.OnSourceTruncation),
+			"rebuild_version":      rebuildVersionAttribute("the mirror's topics that have diverged"),
+			"promote_quiet_period": durationAttribute("How long the source must take no writes before a promotion goes ahead.", fallback.PromoteQuietPeriod),
+			"deletion_protection":  switchAttribute("Refuses to destroy or replace the mirror until `false` has been applied."),
+			"timeouts":             timeoutsAttribute(ctx),
+		},
+	}
+}
+
+func topicsAttribute(fallback api.Filter) schema.Attribute {
+	return sectionAttribute("The topics to mirror besides those of `kafka_mirror_topic` resources, as RE2 patterns on the whole name. "+
+		"A topic that the patterns no longer select is stopped, and becomes writable.",
+		map[string]schema.Attribute{
+			"include": patternsAttribute("Topics to mirror.", fallback.Include),
+			"exclude": patternsAttribute("Topics to leave out, whatever `include` says. Kafka's and the engine's own topics always are.", fallback.Exclude),
+		})
+}
+
+func groupsAttribute(fallback api.Groups) schema.Attribute {
+	return sectionAttribute("The consumer and share groups whose offsets follow, as RE2 patterns on the whole name.",
+		map[string]schema.Attribute{
+			"include":  patternsAttribute("Groups to sync.", fallback.Include),
+			"exclude":  patternsAttribute("Groups to leave out, whatever `include` says.", fallback.Exclude),
+			"interval": durationAttribute("How often offsets are synced.", fallback.Interval),
+		})
+}
+
+func configsAttribute(fallback api.Configs) schema.Attribute {
+	return sectionAttribute("How topic configs follow.", map[string]schema.Attribute{
+		"mode": withDefault(enumAttribute("`sync` copies configs; `check` only reports differences, for topics that another tool owns.",
+			api.ConfigSync, api.ConfigCheck), fallback.Mode),
+		"exclude": patternsAttribute("Configs to leave alone, as RE2 patterns on the whole name.", fallback.Exclude),
+	})
+}
+
+func aclsAttribute() schema.Attribute {
+	return sectionAttribute("Which ACLs follow. Write permission is withheld until the failover, which is what keeps mirrored topics read-only.",
+		map[string]schema.Attribute{
+			"enabled": switchAttribute("Syncs the ACLs of mirrored topics, their groups and their transactional IDs."),
+			"include": aclRulesAttribute("Syncs only the ACLs that match a rule. Without one, all are synced."),
+			"exclude": aclRulesAttribute("Leaves out the ACLs that match a rule, whatever `include` says."),
+		})
+}
+
+func aclRulesAttribute(description string) schema.Attribute {
+	rule := schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
+		"resource_type":   enumAttribute("The kind of resource.", api.ACLResourceTypes()...),
+		"resource_name":   textAttribute("An RE2 pattern on the resource's whole name.", api.ValidatePattern),
+		"operation":       enumAttribute("The operation.", api.ACLOperations()...),
+		"permission_type": enumAttribute("Whether the ACL allows or denies.", api.ACLPermissionTypes()...),
+		"principal":       textAttribute("An exact principal, such as `User:alice`.", api.ValidatePrincipal),
+		"host":            textAttribute("An RE2 pattern on the whole host.", api.ValidatePattern),
+	}}
+	return schema.ListNestedAttribute{
+		MarkdownDescription: description + " A field that a rule leaves out matches anything.",
+		NestedObject:        rule,
+		Optional:            true,
+		Computed:            true,
+		Default:             listdefault.StaticValue(types.ListValueMust(rule.Type(), nil)),
+		Validators:          []validator.List{listvalidator.SizeAtMost(api.MaxACLRules), listvalidator.NoNullValues()},
+	}
+}

@@ -1,0 +1,162 @@
+package resources
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+)
+
+// listedTopics is how many topics a warning names.
+const listedTopics = 50
+
+var (
+	upperCase = regexp.MustCompile(`[A-Z]+`)
+	fieldStep = regexp.MustCompile(`[^.\[\]]+`)
+)
+
+var summaries = map[api.Code]string{
+	api.CodeInvalid:           "Invalid value",
+	api.CodeUnauthorized:      "The engine did not accept the token",
+	api.CodeForbidden:         "The engine does not allow this",
+	api.CodeMirrorNotFound:    "No such mirror",
+	api.CodeAlreadyExists:     "Already exists",
+	api.CodeCollision:         "Topic belongs to another mirror",
+	api.CodeIllegalTransition: "Illegal transition",
+	api.CodeProtected:         "Protected from deletion",
+	api.CodeUnknownTopic:      "No such topic on the source",
+	api.CodeDiverged:          "The destination holds other records",
+	api.CodeLoop:              "Mirroring loop",
+	api.CodeUnsupported:       "Not supported by the cluster",
+	api.CodePromoteFailed:     "Promotion failed",
+	api.CodeSource:            "Cannot use the source cluster",
+	api.CodeDestination:       "Cannot use the destination cluster",
+	api.CodeNotReady:          "The engine is not ready",
+	api.CodeUnreachable:       "Cannot reach the engine",
+	api.CodeStalled:           "The change cannot be carried out",
+	api.CodeTimeout:           "Timed out",
+}
+
+// AttributeName spells a field of the engine's API as Terraform does: "caCert" is ca_cert.
+func AttributeName(field string) string {
+	return strings.ToLower(upperCase.ReplaceAllString(field, "_$0"))
+}
+
+// attributePath returns the attribute nearest to a field such as "topics.include[1]".
+func attributePath(ctx context.Context, s schema.Schema, field string) path.Path {
+	at := path.Empty()
+	for _, step := range fieldStep.FindAllString(field, -1) {
+		name := AttributeName(step)
+		candidates := []path.Path{
+			at.AtName(name),
+			at.AtName(name + "_wo"),
+			at.AtName(strings.TrimSuffix(name, "_version") + "_wo_version"),
+		}
+		if index, err := strconv.Atoi(step); err == nil {
+			candidates = []path.Path{at.AtListIndex(index)}
+		}
+		next, ok := firstInSchema(ctx, s, candidates)
+		if !ok {
+			break
+		}
+		at = next
+	}
+	return at
+}
+
+func firstInSchema(ctx context.Context, s schema.Schema, candidates []path.Path) (path.Path, bool) {
+	for _, candidate := range candidates {
+		if _, diags := s.TypeAtPath(ctx, candidate); !diags.HasError() {
+			return candidate, true
+		}
+	}
+	return path.Empty(), false
+}
+
+// explain splits an error into the parts of a diagnostic.
+func explain(err error) (summary, detail, field string) {
+	refusal, ok := errors.AsType[*api.Error](err)
+	switch {
+	case errors.Is(err, errWrongCluster):
+		return "Wrong destination cluster", err.Error(), ""
+	case !ok:
+		return "Cannot use the engine", err.Error(), ""
+	case summaries[refusal.Code] == "":
+		return "The engine refused the request", refusal.Message, refusal.Field
+	default:
+		return summaries[refusal.Code], refusal.Message, refusal.Field
+	}
+}
+
+// reporter turns the engine's answers into diagnostics at the attributes of one schema.
+type reporter struct {
+	schema schema.Schema
+	diags  *diag.Diagnostics
+}
+
+func (r reporter) add(ctx context.Context, field string, d diag.Diagnostic) {
+	if at := attributePath(ctx, r.schema, field); len(at.Steps()) > 0 {
+		d = diag.WithPath(at, d)
+	}
+	r.diags.Append(d)
+}
+
+// failed reports err, if there is one, followed by paragraphs of advice.
+func (r reporter) failed(ctx context.Context, err error, advice ...string) bool {
+	if err != nil {
+		summary, detail, field := explain(err)
+		r.add(ctx, field, diag.NewErrorDiagnostic(summary, strings.Join(append([]string{detail}, advice...), "\n\n")))
+	}
+	return err != nil
+}
+
+// doubt reports a refusal that may not stand by the time of the apply.
+func (r reporter) doubt(ctx context.Context, err error, why string) {
+	_, detail, field := explain(err)
+	r.add(ctx, field, diag.NewWarningDiagnostic("The apply may be refused", fmt.Sprintf("As things stand: %s\n\n%s", detail, why)))
+}
+
+func (r reporter) warnings(ctx context.Context, plan api.Plan) {
+	for _, w := range plan.Warnings {
+		r.add(ctx, w.Field, diag.NewWarningDiagnostic(w.Summary, w.Detail))
+	}
+}
+
+// taken tells which topics a change takes, and how long they need to reach their first records.
+func (r reporter) taken(ctx context.Context, field string, plan api.Plan) {
+	var names []string
+	for _, topic := range plan.Topics {
+		if topic.Action == api.ActionTake {
+			names = append(names, topic.Topic)
+		}
+	}
+	if len(names) == 0 {
+		return
+	}
+	estimate := "under a second"
+	if plan.AlignmentSeconds > 0 {
+		estimate = "about " + (time.Duration(plan.AlignmentSeconds) * time.Second).String()
+	}
+	r.add(ctx, field, diag.NewWarningDiagnostic("Topics to be mirrored", fmt.Sprintf(
+		"The mirror will take %s.\n\nEstimated alignment time, before the first records are copied: %s.", topicList(names), estimate)))
+}
+
+func topicList(names []string) string {
+	switch {
+	case len(names) == 1:
+		return "topic " + names[0]
+	case len(names) <= listedTopics:
+		return fmt.Sprintf("%d topics: %s", len(names), strings.Join(names, ", "))
+	default:
+		return fmt.Sprintf("%d topics: %s, and %d more", len(names), strings.Join(names[:listedTopics], ", "), len(names)-listedTopics)
+	}
+}

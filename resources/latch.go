@@ -1,0 +1,100 @@
+package resources
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+)
+
+const historyKey = "state_history"
+
+// privateState is the framework's private state, whose type is not exported.
+type privateState interface {
+	GetKey(ctx context.Context, key string) ([]byte, diag.Diagnostics)
+	SetKey(ctx context.Context, key string, value []byte) diag.Diagnostics
+}
+
+// history tells a change of `state` in the configuration, which restarts a
+// failed-over topic, from yesterday's configuration applied again, which must not.
+type history struct {
+	// Configured holds the value that was last applied, and each that drift has
+	// put into the state since. A configuration that was edited to match the drift
+	// has an empty plan, and so is never applied: any of them may be yesterday's.
+	Configured []api.DesiredState `json:"configured"`
+	// Latch is the failover that the last refresh or apply saw.
+	Latch api.DesiredState `json:"latch,omitempty"`
+}
+
+func appliedHistory(state, latch api.DesiredState) history {
+	return history{Configured: []api.DesiredState{orMirroring(state)}, Latch: latch}
+}
+
+// tracked reports whether Terraform has created, read or imported the resource.
+func (h history) tracked() bool { return len(h.Configured) > 0 }
+
+// refreshed returns the value of `state` after a refresh, given the value
+// before it and the engine's spec and latch, and the history to go with it.
+func (h history) refreshed(prior, stored, latch api.DesiredState) (api.DesiredState, history) {
+	state := stored
+	switch {
+	case !h.tracked():
+		state = cmp.Or(latch, stored)
+	case latch != "", orMirroring(prior) == orMirroring(stored):
+		state = prior
+	}
+	h.Latch = latch
+	if !slices.Contains(h.Configured, orMirroring(state)) {
+		h.Configured = append(slices.Clone(h.Configured), orMirroring(state))
+	}
+	return state, h
+}
+
+// restarts reports whether applying the state may clear a latch. One that the
+// plan did not see is never cleared: a saved plan may be older than the failover.
+func (h history) restarts(planned api.DesiredState) bool {
+	changed := h.tracked() && !slices.Contains(h.Configured, orMirroring(planned))
+	return changed && (h.Latch != "" || planned.FailedOver())
+}
+
+// overrules reports whether a latch keeps the configured state from holding.
+func (h history) overrules(configured api.DesiredState) bool {
+	return h.Latch != "" && !configured.FailedOver()
+}
+
+func orMirroring(state api.DesiredState) api.DesiredState { return cmp.Or(state, api.Mirroring) }
+
+func loadHistory(ctx context.Context, private privateState, diags *diag.Diagnostics) history {
+	var h history
+	data, keyDiags := private.GetKey(ctx, historyKey)
+	diags.Append(keyDiags...)
+	if len(data) == 0 {
+		return h
+	}
+	if err := json.Unmarshal(data, &h); err != nil {
+		diags.AddError("Unreadable private state", fmt.Sprintf("%v. Remove the resource from the state and import it.", err))
+	}
+	return h
+}
+
+func (h history) save(ctx context.Context, private privateState, diags *diag.Diagnostics) {
+	data, err := json.Marshal(h)
+	if err != nil {
+		diags.AddError("Cannot encode the private state", err.Error())
+		return
+	}
+	diags.Append(private.SetKey(ctx, historyKey, data)...)
+}
+
+// warnOfLatch tells of a failover that the configuration does not show. Restart is the command that ends it.
+func warnOfLatch(diags *diag.Diagnostics, what, restart string) {
+	diags.AddAttributeWarning(path.Root("state"), "Failed over outside Terraform", fmt.Sprintf(
+		"A failover of %s is in force, although the configuration does not ask for one. It is latched: no apply of this configuration undoes it.\n\n"+
+			"To record it, set state to \"stopped\". To mirror again, run `%s`.", what, restart))
+}

@@ -1,0 +1,151 @@
+package resources
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework-timetypes/timetypes"
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+)
+
+var _ datasource.DataSourceWithConfigure = (*mirrorStatus)(nil)
+
+type mirrorStatus struct {
+	engine *Engine
+}
+
+// NewMirrorStatus returns the kafka_mirror_status data source.
+func NewMirrorStatus() datasource.DataSource { return &mirrorStatus{} }
+
+func (*mirrorStatus) Metadata(_ context.Context, req datasource.MetadataRequest, resp *datasource.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_mirror_status"
+}
+
+func (d *mirrorStatus) Configure(_ context.Context, req datasource.ConfigureRequest, _ *datasource.ConfigureResponse) {
+	d.engine, _ = req.ProviderData.(*Engine)
+}
+
+func (d *mirrorStatus) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
+	var mirror string
+	var topics []string
+	resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root("mirror"), &mirror)...)
+	resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root("topics"), &topics)...)
+	report := reporter{diags: &resp.Diagnostics}
+	client, ok := report.connect(ctx, d.engine)
+	if !ok {
+		return
+	}
+	if status, err := client.Status(ctx, mirror, topics...); !report.failed(ctx, err) {
+		resp.Diagnostics.Append(resp.State.Set(ctx, newStatusModel(status, topics))...)
+	}
+}
+
+func (*mirrorStatus) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
+	resp.Schema = schema.Schema{
+		MarkdownDescription: "What a mirror is doing now: lag, partition states and sync tasks. " +
+			"These change with every read, so use them in `check` blocks rather than in resources or outputs.",
+		Attributes: map[string]schema.Attribute{
+			"mirror": schema.StringAttribute{
+				MarkdownDescription: "The mirror's name.",
+				Required:            true,
+				Validators:          []validator.String{checkedBy(api.ValidateName)},
+			},
+			"topics": schema.ListAttribute{
+				MarkdownDescription: "Narrows the status to these topics, as names or RE2 patterns on the whole name. Default: every topic.",
+				ElementType:         types.StringType,
+				Optional:            true,
+				Validators:          append(patternValidators(), listvalidator.SizeAtLeast(1)),
+			},
+			"state":                  observedString("The mirror's desired state in force, a failover made with the CLI included."),
+			"source_cluster_id":      observedString("Kafka's ID of the source cluster."),
+			"settled":                observedBool("Whether every topic has carried out the latest change."),
+			"write_protected":        observedBool("Whether the destination's ACLs keep applications from writing to the mirrored topics."),
+			"write_protected_reason": observedString("Why not, or null."),
+			"failover_ready":         observedBool("Whether clients would work on the destination after a failover now."),
+			"failover_ready_reason":  observedString("Why not, or null."),
+			"total_lag":              observedNumber("The sum of the partitions' lags. Null while any is unknown."),
+			"max_lag":                observedNumber("The largest lag of a partition. Null while any is unknown."),
+			"partition_states":       observedStrings("The distinct states of the partitions, sorted. A healthy mirror has only `MIRRORING`."),
+			"partitions": schema.ListNestedAttribute{
+				MarkdownDescription: "Every partition, by topic and number.",
+				Computed:            true,
+				NestedObject:        partitionObject(),
+			},
+			"topic_status": schema.MapNestedAttribute{MarkdownDescription: "Every topic, by name.", Computed: true, NestedObject: topicObject()},
+			"tasks": schema.MapNestedAttribute{
+				MarkdownDescription: "The sync tasks, by name: `topics`, `configs`, `groups`, `share_groups` and `acls`.",
+				Computed:            true,
+				NestedObject:        taskObject(),
+			},
+		},
+	}
+}
+
+func partitionObject() schema.NestedAttributeObject {
+	return schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
+		"topic":                observedString("The topic's name."),
+		"partition":            observedNumber("The partition's number."),
+		"state":                observedString("The partition's state, such as `MIRRORING`, `PAUSED`, `STOPPED` or `FAILED`."),
+		"source_offset":        observedNumber("The source's high watermark when it was last seen, or null."),
+		"source_seen_at":       observedTime("When that was, or null."),
+		"destination_offset":   observedNumber("The destination's log end, or null."),
+		"lag":                  observedNumber("The offsets not copied yet, as last seen, or null."),
+		"last_mirrored_offset": observedNumber("The end of what was copied. Null until the partition has stopped."),
+		"lost_offsets":         observedNumber("The offsets that the source expired before they were copied."),
+		"retry_attempt":        observedNumber("Failures in a row; -1 for one that waits for `kafka-mirror recover` or a rebuild."),
+		"cause":                observedString("The kind of failure, such as `source_unavailable` or `diverged`, or null."),
+		"error_message":        observedString("The failure in words, or null."),
+	}}
+}
+
+func topicObject() schema.NestedAttributeObject {
+	return schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
+		"state":    observedString("The desired state in force, from the topic's own and its mirror's."),
+		"lag":      observedNumber("The sum of the partitions' lags. Null while any is unknown."),
+		"waiting":  observedString("What the latest change waits for, or null."),
+		"stalled":  observedString("Why the latest change cannot be carried out, or null."),
+		"warnings": observedStrings("Lasting warnings, such as tombstones that may have been missed."),
+	}}
+}
+
+func taskObject() schema.NestedAttributeObject {
+	return schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
+		"last_success":  observedTime("When a round last succeeded, or null."),
+		"last_error":    observedString("The latest round's error, or null."),
+		"last_error_at": observedTime("When a round last failed, or null."),
+		"skipped": schema.ListNestedAttribute{
+			MarkdownDescription: "What the latest round left alone.",
+			Computed:            true,
+			NestedObject: schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
+				"name":   observedString("The topic, config, group or ACL."),
+				"reason": observedString("Why it was left alone."),
+			}},
+		},
+	}}
+}
+
+func observedString(description string) schema.Attribute {
+	return schema.StringAttribute{MarkdownDescription: description, Computed: true}
+}
+
+func observedStrings(description string) schema.Attribute {
+	return schema.ListAttribute{MarkdownDescription: description, Computed: true, ElementType: types.StringType}
+}
+
+func observedTime(description string) schema.Attribute {
+	return schema.StringAttribute{MarkdownDescription: description + " In RFC 3339.", Computed: true, CustomType: timetypes.RFC3339Type{}}
+}
+
+func observedBool(description string) schema.Attribute {
+	return schema.BoolAttribute{MarkdownDescription: description, Computed: true}
+}
+
+func observedNumber(description string) schema.Attribute {
+	return schema.Int64Attribute{MarkdownDescription: description, Computed: true}
+}

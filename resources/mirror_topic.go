@@ -1,0 +1,153 @@
+package resources
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/resource/identityschema"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+)
+
+var (
+	_ resource.ResourceWithConfigure   = (*mirrorTopic)(nil)
+	_ resource.ResourceWithIdentity    = (*mirrorTopic)(nil)
+	_ resource.ResourceWithImportState = (*mirrorTopic)(nil)
+	_ resource.ResourceWithModifyPlan  = (*mirrorTopic)(nil)
+)
+
+type mirrorTopic struct {
+	engineUser
+}
+
+// NewMirrorTopic returns the kafka_mirror_topic resource.
+func NewMirrorTopic() resource.Resource { return &mirrorTopic{} }
+
+func (*mirrorTopic) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_mirror_topic"
+}
+
+func (*mirrorTopic) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
+	resp.Schema = mirrorTopicSchema(ctx)
+}
+
+func (*mirrorTopic) IdentitySchema(_ context.Context, _ resource.IdentitySchemaRequest, resp *resource.IdentitySchemaResponse) {
+	resp.IdentitySchema = identityschema.Schema{Attributes: map[string]identityschema.Attribute{
+		"mirror": identityschema.StringAttribute{Description: "The mirror's name.", RequiredForImport: true},
+		"topic":  identityschema.StringAttribute{Description: "The topic's name.", RequiredForImport: true},
+	}}
+}
+
+func topicReporter(ctx context.Context, diags *diag.Diagnostics) reporter {
+	return reporter{schema: mirrorTopicSchema(ctx), diags: diags}
+}
+
+func (r *mirrorTopic) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	var model topicModel
+	resp.Diagnostics.Append(req.Plan.Get(ctx, &model)...)
+	ctx, cancel := withTimeout(ctx, model.Timeouts.Create, &resp.Diagnostics)
+	defer cancel()
+	report := topicReporter(ctx, &resp.Diagnostics)
+	result, ok := r.put(ctx, report, model, api.Options{CreateOnly: true})
+	if !ok {
+		return
+	}
+	// The topic is declared from here on, so it is recorded whatever comes of the wait.
+	model.ID = types.StringValue(model.id())
+	resp.Diagnostics.Append(resp.State.Set(ctx, model)...)
+	resp.Diagnostics.Append(resp.Identity.Set(ctx, model.topicIdentity)...)
+	appliedHistory(model.state(), result.Topic.Latch).save(ctx, resp.Private, &resp.Diagnostics)
+	report.failed(ctx, r.engine.client.Wait(ctx, result.Target), adviceIfUnfinished)
+}
+
+func (r *mirrorTopic) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	var model topicModel
+	resp.Diagnostics.Append(req.Plan.Get(ctx, &model)...)
+	restart := loadHistory(ctx, req.Private, &resp.Diagnostics).restarts(model.state())
+	ctx, cancel := withTimeout(ctx, model.Timeouts.Update, &resp.Diagnostics)
+	defer cancel()
+	report := topicReporter(ctx, &resp.Diagnostics)
+	result, ok := r.put(ctx, report, model, api.Options{Restart: restart})
+	// As for a mirror, a failed wait keeps the prior state.
+	if !ok || report.failed(ctx, r.engine.client.Wait(ctx, result.Target)) {
+		return
+	}
+	resp.Diagnostics.Append(resp.State.Set(ctx, model)...)
+	resp.Diagnostics.Append(resp.Identity.Set(ctx, model.topicIdentity)...)
+	appliedHistory(model.state(), result.Topic.Latch).save(ctx, resp.Private, &resp.Diagnostics)
+}
+
+func (r *mirrorTopic) put(ctx context.Context, report reporter, model topicModel, options api.Options) (api.Result, bool) {
+	client, ok := report.connect(ctx, r.engine)
+	if !ok {
+		return api.Result{}, false
+	}
+	result, err := client.PutTopic(ctx, model.Mirror, model.Topic, model.spec(), options)
+	return result, !report.failed(ctx, err)
+}
+
+func (r *mirrorTopic) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	var model topicModel
+	resp.Diagnostics.Append(req.State.Get(ctx, &model)...)
+	resp.Diagnostics.Append(resp.Identity.Set(ctx, model.topicIdentity)...)
+	report := topicReporter(ctx, &resp.Diagnostics)
+	client, ok := report.connectToRead(ctx, r.engine, req)
+	if !ok {
+		return
+	}
+	topic, err := client.Topic(ctx, model.Mirror, model.Topic)
+	if !api.IsNotFound(err) && report.failed(ctx, err) {
+		return
+	}
+	if !topic.Declared {
+		if err == nil && model.ID.IsNull() {
+			resp.Diagnostics.AddError("Nothing to import", fmt.Sprintf(
+				"Only a pattern of mirror %s selects topic %s. Apply the resource without importing it: the copy goes on undisturbed.", model.Mirror, model.Topic))
+		}
+		forget(ctx, resp)
+		return
+	}
+	if topic.Deleting {
+		warnOfDeletion(&resp.Diagnostics, "topic "+model.id())
+	}
+	model.ID = types.StringValue(model.id())
+	model.StartFrom = optionalString(topic.Spec.WithDefaults().StartFrom)
+	model.RebuildVersion = types.Int64Value(topic.Spec.RebuildVersion)
+	model.State = optionalString(refreshState(ctx, resp, model.State, topic.Spec.State, topic.Latch))
+	resp.Diagnostics.Append(resp.State.Set(ctx, model)...)
+}
+
+func (r *mirrorTopic) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	var model topicModel
+	resp.Diagnostics.Append(req.State.Get(ctx, &model)...)
+	ctx, cancel := withTimeout(ctx, model.Timeouts.Delete, &resp.Diagnostics)
+	defer cancel()
+	report := topicReporter(ctx, &resp.Diagnostics)
+	client, ok := report.connect(ctx, r.engine)
+	if !ok {
+		return
+	}
+	if _, err := client.DeleteTopic(ctx, model.Mirror, model.Topic, api.Options{}); !api.IsNotFound(err) && !report.failed(ctx, err) {
+		report.failed(ctx, client.WaitTopicDeleted(ctx, model.Mirror, model.Topic))
+	}
+}
+
+func (*mirrorTopic) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	var identity topicIdentity
+	if req.ID == "" && req.Identity != nil {
+		resp.Diagnostics.Append(req.Identity.Get(ctx, &identity)...)
+	} else {
+		identity.Mirror, identity.Topic, _ = strings.Cut(req.ID, "/")
+	}
+	if identity.Mirror == "" || identity.Topic == "" {
+		resp.Diagnostics.AddError("Invalid import ID", fmt.Sprintf("%q does not have the form MIRROR/TOPIC.", req.ID))
+		return
+	}
+	resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("mirror"), identity.Mirror)...)
+	resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("topic"), identity.Topic)...)
+}

@@ -1,0 +1,57 @@
+package resources
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+)
+
+type topicIdentity struct {
+	Mirror string `tfsdk:"mirror"`
+	Topic  string `tfsdk:"topic"`
+}
+
+// topicModel is a topic whose identity is known. The rest is null at first in an import.
+type topicModel struct {
+	topicIdentity
+	ID             types.String   `tfsdk:"id"`
+	StartFrom      types.String   `tfsdk:"start_from"`
+	State          types.String   `tfsdk:"state"`
+	RebuildVersion types.Int64    `tfsdk:"rebuild_version"`
+	Timeouts       timeouts.Value `tfsdk:"timeouts"`
+}
+
+func mirrorTopicSchema(ctx context.Context) schema.Schema {
+	return schema.Schema{
+		MarkdownDescription: "One topic of a mirror. It overrides the mirror's patterns for that topic.\n\n" +
+			"Destroying or replacing it stops the topic, which stays and becomes writable. " +
+			"If a pattern of the mirror matches the topic, only the override is removed.",
+		Attributes: map[string]schema.Attribute{
+			"id":     idAttribute("`MIRROR/TOPIC`."),
+			"mirror": keyAttribute("The mirror's name.", api.ValidateName),
+			"topic":  keyAttribute("The topic's name, on both clusters.", api.ValidateTopicName),
+			"start_from": withDefault(textAttribute("Where the copy begins: `earliest`, `latest` or an RFC 3339 time. "+
+				"Changing it does not move a copy that has begun.", api.ValidateStartFrom), api.Earliest),
+			"state": enumAttribute("What the topic should do. Of this state and the mirror's, the later in the list holds; unset follows the mirror. "+
+				"Only a change of this value in the configuration restarts a topic that has failed over on its own.", api.DesiredStates()...),
+			"rebuild_version": rebuildVersionAttribute("the topic if it has diverged"),
+			"timeouts":        timeoutsAttribute(ctx),
+		},
+	}
+}
+
+func (i topicIdentity) id() string { return i.Mirror + "/" + i.Topic }
+
+func (m topicModel) state() api.DesiredState { return api.DesiredState(m.State.ValueString()) }
+
+func (m topicModel) spec() api.TopicSpec {
+	return api.TopicSpec{
+		StartFrom:      api.StartFrom(m.StartFrom.ValueString()),
+		State:          m.state(),
+		RebuildVersion: m.RebuildVersion.ValueInt64(),
+	}
+}
