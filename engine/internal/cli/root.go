@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -39,11 +40,21 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "kafka-mirror",
 		Short:         "Mirror Kafka topics between clusters at identical offsets",
+		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
+	root.AddCommand(newListCommand(), newDescribeCommand(), newDeleteCommand())
+	root.AddCommand(newLifecycleCommands()...)
 	return root
+}
+
+func version() string {
+	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
+		return build.Main.Version
+	}
+	return "(devel)"
 }

@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/secrets"
+)
+
+const (
+	endpointEnv = "KAFKA_MIRROR_ENDPOINT"
+	tokenEnv    = "KAFKA_MIRROR_TOKEN" //nolint:gosec // The name of a variable, not a token.
+)
+
+// engineFlags are those of every command that calls an engine. The token has
+// no flag of its own, because other users can read a command line.
+type engineFlags struct {
+	endpoint, tokenFile, caCertFile string
+	json                            bool
+}
+
+func (f *engineFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.Var(nonEmpty{&f.endpoint}, "endpoint", "the engine's `URL` (default $"+endpointEnv+", or "+api.DefaultEndpoint+")")
+	flags.Var(nonEmpty{&f.tokenFile}, "token-file", "a `FILE` with the API token (default: the token in $"+tokenEnv+")")
+	flags.Var(nonEmpty{&f.caCertFile}, "ca-cert-file", "a PEM `FILE` with the authorities to trust for an https endpoint")
+	flags.BoolVar(&f.json, "json", false, "print JSON")
+}
+
+func (f *engineFlags) client() (*api.Client, error) {
+	config := api.ClientConfig{
+		Endpoint: cmp.Or(f.endpoint, os.Getenv(endpointEnv), api.DefaultEndpoint),
+		Token:    os.Getenv(tokenEnv),
+	}
+	if f.tokenFile != "" {
+		token, err := secrets.ReadToken(f.tokenFile)
+		if err != nil {
+			return nil, fmt.Errorf("--token-file: %w", err)
+		}
+		config.Token = token
+	}
+	if f.caCertFile != "" {
+		pem, err := os.ReadFile(f.caCertFile)
+		if err != nil {
+			return nil, fmt.Errorf("--ca-cert-file: %w", err)
+		}
+		// An empty file must be refused, not taken for the system's authorities.
+		config.CACert = string(pem) + "\n"
+	}
+	return api.NewClient(config)
+}
+
+// selection is a mirror, and some of its topics or, without any, all.
+type selection struct {
+	mirror string
+	topics []string
+}
+
+func (s *selection) String() string {
+	if len(s.topics) == 0 {
+		return "mirror " + s.mirror
+	}
+	return strings.Join(s.topics, ", ") + " of mirror " + s.mirror
+}
+
+func (s *selection) register(cmd *cobra.Command) {
+	s.registerMirror(cmd)
+	s.registerTopics(cmd, "only these topics")
+}
+
+func (s *selection) registerMirror(cmd *cobra.Command) {
+	cmd.Flags().Var(nonEmpty{&s.mirror}, "mirror", "the mirror's `NAME` (required)")
+	cobra.CheckErr(cmd.MarkFlagRequired("mirror"))
+}
+
+func (s *selection) registerTopics(cmd *cobra.Command, usage string) {
+	cmd.Flags().Var(patternList{&s.topics}, "topics", usage+": a `LIST` of names or patterns, with commas between them")
+}
+
+var errEmpty = errors.New("it is empty")
+
+// nonEmpty is a string flag that refuses "". An unset shell variable must not
+// send a command to the default engine.
+type nonEmpty struct{ value *string }
+
+func (nonEmpty) Type() string     { return "string" }
+func (f nonEmpty) String() string { return *f.value }
+
+func (f nonEmpty) Set(text string) error {
+	if text == "" {
+		return errEmpty
+	}
+	*f.value = text
+	return nil
+}
+
+// patternList is a flag that may be repeated. It refuses "", which would widen
+// a command to the whole mirror.
+type patternList struct{ patterns *[]string }
+
+func (patternList) Type() string     { return "list" }
+func (f patternList) String() string { return strings.Join(*f.patterns, ",") }
+
+func (f patternList) Set(text string) error {
+	for _, pattern := range splitPatterns(text) {
+		if pattern = strings.TrimSpace(pattern); pattern == "" {
+			return errors.New("a name is empty; leave the flag out to cover the whole mirror")
+		}
+		if err := api.ValidatePattern(pattern); err != nil {
+			return err
+		}
+		*f.patterns = append(*f.patterns, pattern)
+	}
+	return nil
+}
+
+// splitPatterns splits at commas, but not at one inside a repetition such as {1,3}.
+func splitPatterns(text string) []string {
+	var patterns []string
+	open := false
+	for part := range strings.SplitSeq(text, ",") {
+		if open {
+			patterns[len(patterns)-1] += "," + part
+		} else {
+			patterns = append(patterns, part)
+		}
+		last := patterns[len(patterns)-1]
+		open = strings.LastIndex(last, "{") > strings.LastIndex(last, "}")
+	}
+	return patterns
+}

@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+)
+
+// lifecycleCommand is the wording of one of the API's commands.
+type lifecycleCommand struct {
+	command                    api.Command
+	short, long, example, done string
+	canRebuild                 bool
+}
+
+var lifecycleCommands = []lifecycleCommand{
+	{
+		command: api.CommandStart,
+		short:   "Start mirroring topics, or restart stopped ones",
+		long: "--topics may name topics of the source that the mirror does not have yet.\n" +
+			"A stopped topic that has taken writes starts again only with --rebuild.",
+		example:    `--topics 'payments,orders\..*'`,
+		done:       "Started",
+		canRebuild: true,
+	},
+	{
+		command: api.CommandPause,
+		short:   "Stop copying for now, and keep the topics read-only",
+		example: "--topics payments",
+		done:    "Paused",
+	},
+	{
+		command: api.CommandResume,
+		short:   "Go on copying paused topics",
+		example: "--topics payments",
+		done:    "Resumed",
+	},
+	{
+		command: api.CommandStop,
+		short:   "Fail over now: stop copying and make the topics writable",
+		long: "It needs only the destination. Records that were not copied yet stay behind.\n" +
+			"The stop holds against `terraform apply` until `kafka-mirror start`, or a change of `state`.",
+		example: "--dry-run",
+		done:    "Stopped",
+	},
+	{
+		command: api.CommandPromote,
+		short:   "Fail over without loss, once the source has gone quiet",
+		long: "It waits until nothing is left to copy, syncs the groups once more, and stops.\n" +
+			"If the source is still being written at --timeout, it fails and mirroring goes on.",
+		example: "--topics payments --timeout 10m",
+		done:    "Promoted",
+	},
+	{
+		command:    api.CommandRecover,
+		short:      "Retry partitions whose failure is not retried by itself",
+		long:       "`kafka-mirror describe --failed` shows the failures. A topic that has diverged needs --rebuild.",
+		example:    "--topics payments --rebuild",
+		done:       "Retried the failures of",
+		canRebuild: true,
+	},
+}
+
+func newLifecycleCommands() []*cobra.Command {
+	commands := make([]*cobra.Command, len(lifecycleCommands))
+	for i, l := range lifecycleCommands {
+		commands[i] = l.build()
+	}
+	return commands
+}
+
+func (l lifecycleCommand) build() *cobra.Command {
+	var (
+		flags   changeFlags
+		sel     selection
+		rebuild bool
+	)
+	whole := "  kafka-mirror " + string(l.command) + " --mirror east-to-west"
+	cmd := &cobra.Command{
+		Use:     string(l.command) + " --mirror NAME",
+		Short:   l.short,
+		Long:    strings.TrimSpace(l.short + ".\n\n" + l.long),
+		Example: whole + "\n" + whole + " " + l.example,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return flags.run(cmd, change{
+				send: func(ctx context.Context, client *api.Client, o api.Options) (api.Result, error) {
+					return client.Run(ctx, sel.mirror, l.command, api.CommandRequest{Topics: sel.topics, Rebuild: rebuild}, o)
+				},
+				done: l.done + " " + sel.String() + ".",
+			})
+		},
+	}
+	flags.register(cmd)
+	sel.register(cmd)
+	if l.canRebuild {
+		cmd.Flags().BoolVar(&rebuild, "rebuild", false,
+			"copy diverged topics again, after saving the destination's own records to __kafka_mirror_diverged.TOPIC")
+	}
+	return cmd
+}
+
+func newDeleteCommand() *cobra.Command {
+	var (
+		flags changeFlags
+		sel   selection
+	)
+	cmd := &cobra.Command{
+		Use:     "delete --mirror NAME",
+		Short:   "Forget a stopped mirror; its topics stay",
+		Long:    "Forget a stopped mirror. Its topics, their records and their groups stay on the destination.",
+		Example: "  kafka-mirror stop --mirror east-to-west\n  kafka-mirror delete --mirror east-to-west",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return flags.run(cmd, change{
+				send: func(ctx context.Context, client *api.Client, o api.Options) (api.Result, error) {
+					o.OnlyIfStopped = true
+					return client.DeleteMirror(ctx, sel.mirror, o)
+				},
+				wait: func(ctx context.Context, client *api.Client) error { return client.WaitMirrorDeleted(ctx, sel.mirror) },
+				done: "Deleted " + sel.String() + ". Its topics stay.",
+			})
+		},
+	}
+	flags.register(cmd)
+	sel.registerMirror(cmd)
+	return cmd
+}
