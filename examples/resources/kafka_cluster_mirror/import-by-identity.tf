@@ -1,0 +1,4 @@
+import {
+  to       = kafka_cluster_mirror.dr
+  identity = { name = "east-to-west" }
+}

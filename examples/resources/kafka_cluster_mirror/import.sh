@@ -1,0 +1,1 @@
+terraform import kafka_cluster_mirror.dr east-to-west

@@ -1,0 +1,13 @@
+resource "kafka_cluster_mirror" "dr" {
+  name = "east-to-west"
+
+  source = {
+    bootstrap_servers = ["east:9092"]
+  }
+
+  topics = { include = ["orders\\..*"] }
+  groups = { exclude = ["console-consumer-.*"] }
+
+  # "paused", "promoted" to fail over losing nothing, or "stopped" to fail over now.
+  state = "mirroring"
+}

@@ -1,0 +1,4 @@
+import {
+  to       = kafka_mirror_topic.payments
+  identity = { mirror = "east-to-west", topic = "payments" }
+}

@@ -1,0 +1,1 @@
+terraform import kafka_mirror_topic.payments east-to-west/payments

@@ -1,0 +1,151 @@
+// Package tftest drives the real Terraform CLI and the built provider from tests.
+//
+// It is for what terraform-plugin-testing cannot see or do: warnings, the
+// attribute that a diagnostic points at, saved plans and aliased providers.
+package tftest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/child"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+)
+
+const (
+	address  = "terraform.local/kafka-mirror/kafka"
+	planFile = "saved.tfplan"
+	versions = `terraform {
+  required_providers {
+    kafka = { source = "` + address + `" }
+  }
+}
+`
+)
+
+// cliConfig builds the provider, and returns a CLI configuration that finds it without an init.
+var cliConfig = sync.OnceValues(func() (string, error) {
+	dir, _, err := child.TempDir("tftest-")
+	if err != nil {
+		return "", err
+	}
+	build := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=false", "-ldflags=-w",
+		"-o", filepath.Join(dir, "terraform-provider-kafka"), "github.com/kafka-mirror/terraform-provider-kafka")
+	if out, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build the provider: %w\n%s", err, out)
+	}
+	path := filepath.Join(dir, "terraformrc")
+	config := fmt.Sprintf("provider_installation {\n  dev_overrides {\n    %q = %q\n  }\n}\n", address, dir)
+	return path, os.WriteFile(path, []byte(config), 0o600)
+})
+
+// Workspace is a root module with a local state.
+type Workspace struct {
+	Dir string
+	// Terraform is the program to run: TF_ACC_TERRAFORM_PATH, or the one on PATH.
+	Terraform string
+
+	env []string
+}
+
+// New returns an empty workspace whose provider finds the endpoint in its environment.
+func New(t testing.TB, endpoint string) *Workspace {
+	t.Helper()
+	config, err := cliConfig()
+	must(t, err)
+	w := &Workspace{Dir: t.TempDir(), Terraform: cmp.Or(os.Getenv("TF_ACC_TERRAFORM_PATH"), "terraform")}
+	// The developer's own settings could point a test at a real engine or state.
+	w.env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "TF_") || strings.HasPrefix(variable, "KAFKA_MIRROR_")
+	})
+	w.Setenv("TF_CLI_CONFIG_FILE", config)
+	w.Setenv("CHECKPOINT_DISABLE", "1")
+	w.Setenv("KAFKA_MIRROR_ENDPOINT", endpoint)
+	return w
+}
+
+// Setenv sets an environment variable of later commands.
+func (w *Workspace) Setenv(name, value string) { w.env = append(w.env, name+"="+value) }
+
+// Set gives an input variable its value: a string as it is, anything else in HCL.
+func (w *Workspace) Set(variable, value string) { w.Setenv("TF_VAR_"+variable, value) }
+
+// Write replaces the configuration with the blocks.
+func (w *Workspace) Write(t testing.TB, blocks ...string) {
+	t.Helper()
+	must(t, os.WriteFile(filepath.Join(w.Dir, "main.tf"), []byte(versions+strings.Join(blocks, "\n")), 0o600))
+}
+
+// Load copies a whole module into a new workspace.
+func (w *Workspace) Load(t testing.TB, dir string) {
+	t.Helper()
+	files, err := filepath.Glob(filepath.Join(dir, "*.tf"))
+	must(t, err)
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		must(t, err)
+		must(t, os.WriteFile(filepath.Join(w.Dir, filepath.Base(file)), text, 0o600))
+	}
+}
+
+// Run runs any command. Those given -json have their output parsed.
+func (w *Workspace) Run(t testing.TB, args ...string) Result {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 2*kafkatest.Patience)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, w.Terraform, args...)
+	cmd.Dir, cmd.Env = w.Dir, w.env
+	out, err := cmd.CombinedOutput()
+	if _, exited := errors.AsType[*exec.ExitError](err); (err != nil && !exited) || ctx.Err() != nil {
+		t.Fatalf("terraform %s: %v\n%s", strings.Join(args, " "), errors.Join(err, ctx.Err()), out)
+	}
+	return parse(string(out), err != nil)
+}
+
+// TryPlan makes a plan, which may fail, and saves it for [Workspace.TryApplySaved].
+func (w *Workspace) TryPlan(t testing.TB, args ...string) Result {
+	t.Helper()
+	return w.Run(t, append([]string{"plan", "-json", "-input=false", "-out=" + planFile}, args...)...)
+}
+
+// TryApplySaved applies the last plan, which may fail.
+func (w *Workspace) TryApplySaved(t testing.TB) Result {
+	t.Helper()
+	return w.Run(t, "apply", "-json", planFile)
+}
+
+// Plan is [Workspace.TryPlan] for a plan that must succeed.
+func (w *Workspace) Plan(t testing.TB, args ...string) Result {
+	t.Helper()
+	return w.TryPlan(t, args...).Succeeded(t)
+}
+
+// Apply plans and applies, both of which must succeed. It returns the plan.
+func (w *Workspace) Apply(t testing.TB, args ...string) Result {
+	t.Helper()
+	plan := w.Plan(t, args...)
+	w.TryApplySaved(t).Succeeded(t)
+	return plan
+}
+
+// Resources lists the addresses in the state.
+func (w *Workspace) Resources(t testing.TB) []string {
+	t.Helper()
+	return strings.Fields(w.Run(t, "state", "list").Succeeded(t).Output)
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
