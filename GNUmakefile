@@ -1,0 +1,59 @@
+# Tools that scripts/need installs come first on PATH.
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+export CHECKPOINT_DISABLE := 1
+
+# Narrow a run like this: make test PKG=./engine/tests/mirror RUN=Transactions
+PKG ?= ./...
+RUN ?= .
+
+# One pair of Kafka clusters serves every package.
+WITH_KAFKA = go run ./internal/kafkatest/cmd/withkafka
+TEST_ENV = TF_ACC=1 KAFKATEST_NEW_TERRAFORM=$(CURDIR)/.tools/bin/terraform-new
+RACE_ENGINE = $(CURDIR)/.tools/kafka-mirror-race
+
+.PHONY: build demo test test-full test-tools bench lint fmt generate check-generated clean
+
+build:
+	go build -o bin/terraform-provider-kafka .
+	go build -o bin/kafka-mirror ./engine/cmd/kafka-mirror
+
+demo: build
+	@scripts/need terraform
+	@scripts/demo
+
+test-full: TAGS = full
+test test-full: test-tools
+	go build -race -o $(RACE_ENGINE) ./engine/cmd/kafka-mirror
+	$(TEST_ENV) KAFKATEST_ENGINE=$(RACE_ENGINE) $(WITH_KAFKA) \
+		go test -race -count=1 -parallel=4 -timeout=30m -tags='$(TAGS)' -run='$(RUN)' $(PKG)
+
+# Without the last two, only the tests that use them fail.
+test-tools:
+	@scripts/need java mvn terraform
+	-@scripts/need terraform-new kcat
+
+# One package at a time, so that benchmarks do not compete.
+bench: test-tools
+	$(TEST_ENV) go test -p=1 -timeout=60m -tags=full -run='^$$' -bench='$(RUN)' $(PKG)
+
+lint:
+	@scripts/need golangci-lint
+	go vet -tags=full $(PKG)
+	golangci-lint run $(PKG)
+
+fmt:
+	@scripts/need golangci-lint terraform
+	golangci-lint fmt
+	terraform fmt -recursive examples
+
+generate:
+	@scripts/need terraform
+	go generate ./...
+	cd tools && go generate ./...
+
+check-generated:
+	@scripts/unchanged-by $(MAKE) --no-print-directory generate
+	go mod tidy -diff
+
+clean:
+	rm -rf bin .tools
