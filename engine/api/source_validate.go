@@ -31,6 +31,11 @@ type SourceError struct {
 // Error names the field and the fault.
 func (e *SourceError) Error() string { return "source." + e.Field + ": " + e.Message }
 
+// Unwrap returns the fault as the API reports it.
+func (e *SourceError) Unwrap() error {
+	return &Error{Code: CodeInvalid, Message: e.Message, Field: "source." + e.Field}
+}
+
 func sourceFault(faulty bool, field, message string) *SourceError {
 	if !faulty {
 		return nil

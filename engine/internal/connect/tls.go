@@ -19,7 +19,7 @@ func newTLS(settings *api.TLS) (*tls.Config, error) {
 		// Go can only skip both checks, so the chain is checked here.
 		config.InsecureSkipVerify = true
 		config.VerifyConnection = func(state tls.ConnectionState) error {
-			return VerifyChain(state.PeerCertificates, x509.VerifyOptions{Roots: config.RootCAs})
+			return verifyChain(state.PeerCertificates, x509.VerifyOptions{Roots: config.RootCAs})
 		}
 	}
 	if settings.ClientCert == "" {
@@ -55,8 +55,8 @@ func trusting(authorities string) *tls.Config {
 	return config
 }
 
-// VerifyChain checks the certificates that a server presented, as a handshake would.
-func VerifyChain(chain []*x509.Certificate, options x509.VerifyOptions) error {
+// verifyChain checks the certificates that a server presented, as a handshake would.
+func verifyChain(chain []*x509.Certificate, options x509.VerifyOptions) error {
 	options.Intermediates = x509.NewCertPool()
 	for _, certificate := range chain[1:] {
 		options.Intermediates.AddCert(certificate)
