@@ -1,0 +1,88 @@
+package metadata
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+)
+
+// configStatus makes one task's status of many topics' calls. The task fails while any topic does.
+type configStatus struct {
+	log *slog.Logger
+
+	mu      sync.Mutex
+	status  api.TaskStatus
+	errors  map[string]error
+	skipped map[string][]api.Skip
+}
+
+func newConfigStatus(log *slog.Logger) *configStatus {
+	return &configStatus{
+		log: log.With("task", api.TaskConfigs), status: api.TaskStatus{Task: api.TaskConfigs},
+		errors: map[string]error{}, skipped: map[string][]api.Skip{},
+	}
+}
+
+func (c *configStatus) record(req ConfigRequest, began time.Time, o outcome) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.status.LastDurationMillis = time.Since(began).Milliseconds()
+	switch {
+	case o.err != nil:
+		if len(c.errors) == 0 {
+			c.log.Warn("sync failed and is retried", "error", o.err)
+		}
+		c.errors[req.Topic] = o.err
+		c.status.LastErrorAt = time.Now()
+		c.status.Errors++
+	case req.Follow:
+		delete(c.errors, req.Topic)
+		c.skipped[req.Topic] = o.skipped
+		if len(c.errors) == 0 {
+			c.status.LastSuccess = time.Now()
+		}
+	case req.Hold == state.HoldNone:
+		delete(c.errors, req.Topic)
+		delete(c.skipped, req.Topic)
+	case !errors.Is(c.errors[req.Topic], ErrSource):
+		// A call that left the source alone says nothing about the source's error.
+		delete(c.errors, req.Topic)
+	}
+}
+
+func (c *configStatus) forget(topic string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.errors, topic)
+	delete(c.skipped, topic)
+}
+
+func (c *configStatus) read() api.TaskStatus {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	status := c.status
+	for topic, skips := range c.skipped {
+		for _, skip := range skips {
+			status.Skipped = append(status.Skipped, api.Skip{Name: topic + " " + skip.Name, Reason: skip.Reason})
+		}
+	}
+	status.Skipped = bounded(status.Skipped)
+	if failed := slices.Sorted(maps.Keys(c.errors)); len(failed) > 0 {
+		status.LastError = andMore(c.errors[failed[0]], len(failed)-1).Error()
+	}
+	return status
+}
+
+func andMore(err error, more int) error {
+	if more == 0 {
+		return err
+	}
+	return fmt.Errorf("%w (and %d more)", err, more)
+}

@@ -1,0 +1,170 @@
+package metadata
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+)
+
+// groupKind is what differs between consumer groups and share groups.
+type groupKind struct {
+	task    api.Task
+	ledgers state.Table[state.GroupLedger]
+	share   bool
+	// fetch reads the groups' offsets in the topics, with one request for each coordinator.
+	fetch func(ctx context.Context, client *kgo.Client, groups []string, topics topicIDs) map[string]groupOffsets
+	// commit returns the error of each topic that had one, or that of the whole request.
+	commit func(ctx context.Context, coordinator kmsg.Requestor, group string, offsets map[string]commits, ids topicIDs) (map[string]error, error)
+}
+
+// topicIDs holds one cluster's IDs of some topics; they are zero before Kafka 2.8.
+type topicIDs map[string][16]byte
+
+// name returns a response's topic, which newer versions give by ID only.
+func (t topicIDs) name(name string, id [16]byte) string {
+	if name != "" {
+		return name
+	}
+	for name, known := range t {
+		if known == id {
+			return name
+		}
+	}
+	return ""
+}
+
+// groupOffsets is one group's answer. With an error it says nothing about any offset.
+type groupOffsets struct {
+	topics      map[string]commits
+	coordinator int32
+	err         error
+}
+
+func newGroupOffsets(coordinator int32, err error) groupOffsets {
+	if errors.Is(err, kerr.GroupIDNotFound) {
+		err = nil
+	}
+	return groupOffsets{map[string]commits{}, coordinator, err}
+}
+
+func (g *groupOffsets) add(topic string, partition int32, c commit, err error) {
+	g.err = cmp.Or(g.err, err)
+	if c.offset < 0 {
+		return
+	}
+	if g.topics[topic] == nil {
+		g.topics[topic] = commits{}
+	}
+	g.topics[topic][partition] = c
+}
+
+// fetchGroups returns an answer for every group.
+func fetchGroups(ctx context.Context, kind groupKind, client *kgo.Client, groups []string, topics topicIDs) map[string]groupOffsets {
+	const groupsPerRequest, requestsAtOnce = 1000, 8
+	var (
+		requests errgroup.Group
+		mu       sync.Mutex
+		answers  = make(map[string]groupOffsets, len(groups))
+	)
+	requests.SetLimit(requestsAtOnce)
+	for chunk := range slices.Chunk(groups, groupsPerRequest) {
+		requests.Go(func() error {
+			found := kind.fetch(ctx, client, chunk, topics)
+			mu.Lock()
+			defer mu.Unlock()
+			for _, group := range chunk {
+				answer, ok := found[group]
+				if !ok {
+					answer.err = errors.New("the coordinator's answer leaves the group out")
+				}
+				answers[group] = answer
+			}
+			return nil
+		})
+	}
+	_ = requests.Wait()
+	return answers
+}
+
+// listGroups returns the groups of the brokers that answer, and the error of one that does not.
+func listGroups(ctx context.Context, client *kgo.Client) (groups []kmsg.ListGroupsResponseGroup, err error) {
+	for _, shard := range askShards(ctx, client, kmsg.NewPtrListGroupsRequest()) {
+		resp, ok := shard.Resp.(*kmsg.ListGroupsResponse)
+		if shard.Err == nil && ok {
+			groups = append(groups, resp.Groups...)
+			shard.Err = kerr.ErrorForCode(resp.ErrorCode)
+		}
+		if shard.Err != nil && err == nil {
+			err = fmt.Errorf("list the groups of broker %d: %w", shard.Meta.NodeID, shard.Err)
+		}
+	}
+	return groups, err
+}
+
+func isShareGroup(g kmsg.ListGroupsResponseGroup) bool {
+	return g.GroupType == "share" || g.ProtocolType == "share"
+}
+
+func hasMembers(g kmsg.ListGroupsResponseGroup) bool {
+	return g.GroupState != "" && g.GroupState != "Empty" && g.GroupState != "Dead"
+}
+
+// bounds holds one end of each partition's log.
+type bounds map[string]map[int32]int64
+
+// listBounds leaves out the partitions that give no answer.
+func listBounds(ctx context.Context, client *kgo.Client, topics []kmsg.MetadataResponseTopic, timestamp int64) bounds {
+	req, found := kmsg.NewPtrListOffsetsRequest(), bounds{}
+	for _, topic := range topics {
+		asked := kmsg.ListOffsetsRequestTopic{Topic: text(topic.Topic)}
+		for _, p := range topic.Partitions {
+			partition := kmsg.NewListOffsetsRequestTopicPartition()
+			partition.Partition, partition.Timestamp = p.Partition, timestamp
+			asked.Partitions = append(asked.Partitions, partition)
+		}
+		req.Topics = append(req.Topics, asked)
+		found[asked.Topic] = map[int32]int64{}
+	}
+	for _, shard := range askShards(ctx, client, req) {
+		resp, ok := shard.Resp.(*kmsg.ListOffsetsResponse)
+		if shard.Err != nil || !ok {
+			continue
+		}
+		for _, topic := range resp.Topics {
+			for _, p := range topic.Partitions {
+				if partitions, asked := found[topic.Topic]; asked && p.ErrorCode == 0 && p.Offset >= 0 {
+					partitions[p.Partition] = p.Offset
+				}
+			}
+		}
+	}
+	return found
+}
+
+// offsetRetention returns how long the broker keeps an idle group's commits.
+// Where the engine may not ask, it assumes a day: Kafka's default is a week.
+func offsetRetention(ctx context.Context, client *kgo.Client, broker int32) time.Duration {
+	const name, assumed = "offsets.retention.minutes", 24 * 60
+	req, id := kmsg.NewPtrDescribeConfigsRequest(), strconv.Itoa(int(broker))
+	req.Resources = []kmsg.DescribeConfigsRequestResource{
+		{ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: id, ConfigNames: []string{name}},
+	}
+	var configs settings
+	if resp, err := ask(ctx, client, req); err == nil {
+		configs = describedResources(resp)[id].settings
+	}
+	return time.Duration(configs.number(name, assumed)) * time.Minute
+}
