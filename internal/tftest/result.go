@@ -144,3 +144,12 @@ func (r Result) Empty(t testing.TB) Result {
 	t.Helper()
 	return r.Does(t, nil)
 }
+
+// Says fails the test unless the output holds the text. It is for commands that have no -json.
+func (r Result) Says(t testing.TB, text string) Result {
+	t.Helper()
+	if !strings.Contains(strings.Join(strings.Fields(r.Output), " "), text) {
+		t.Errorf("want %q in:\n%s", text, r.Output)
+	}
+	return r
+}

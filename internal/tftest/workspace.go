@@ -85,7 +85,7 @@ func (w *Workspace) Write(t testing.TB, blocks ...string) {
 	must(t, os.WriteFile(filepath.Join(w.Dir, "main.tf"), []byte(versions+strings.Join(blocks, "\n")), 0o600))
 }
 
-// Load copies a whole module into a new workspace.
+// Load adds the configuration files of a folder.
 func (w *Workspace) Load(t testing.TB, dir string) {
 	t.Helper()
 	files, err := filepath.Glob(filepath.Join(dir, "*.tf"))
@@ -93,7 +93,7 @@ func (w *Workspace) Load(t testing.TB, dir string) {
 	for _, file := range files {
 		text, err := os.ReadFile(file)
 		must(t, err)
-		must(t, os.WriteFile(filepath.Join(w.Dir, filepath.Base(file)), text, 0o600))
+		must(t, os.WriteFile(filepath.Join(w.Dir, filepath.Base(dir)+"-"+filepath.Base(file)), text, 0o600))
 	}
 }
 

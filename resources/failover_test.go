@@ -1,0 +1,103 @@
+package resources_test
+
+import (
+	"testing"
+
+	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
+	"github.com/hashicorp/terraform-plugin-testing/plancheck"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+)
+
+func TestFailoverNeedsNoSourceAndDestroyKeepsTheTopic(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	proxy := f.proxySource(t)
+	topic, group := f.newTopic(t), kafkatest.Name("tf-group")
+	f.source.Commit(t, group, topic, 0, 7)
+	runSteps(t,
+		resource.TestStep{Config: f.config(f.mirror(), f.topic(topic))},
+		resource.TestStep{
+			PreConfig: func() {
+				f.m.WaitCaughtUp(t, f.source, topic)
+				f.destination.WaitCommitted(t, group, topic, 0, 7)
+				proxy.Down()
+				f.engine.Restart(t)
+			},
+			Config:           f.config(f.mirror(stopped), f.topic(topic)),
+			ConfigPlanChecks: expectAction(mirrorAddress, plancheck.ResourceActionUpdate),
+			PostApplyFunc: func() {
+				assertState(t, f.m, topic, api.StateStopped)
+				assertNextOffset(t, f.destination, topic, 10)
+			},
+		},
+	)
+	f.assertNoMirrors(t)
+	if records := f.destination.Read(t, topic, 0, kafkatest.ReadCommitted); len(records) != 11 {
+		t.Errorf("the destroy left %d records, want 11", len(records))
+	}
+	if offset := f.destination.Committed(t, group, topic, 0); offset != 7 {
+		t.Errorf("the destroy left the group at %d, want 7", offset)
+	}
+}
+
+func TestATopicWhoseSourceWasDeletedFailsOver(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	topic := f.newTopic(t)
+	f.Write(t, f.mirror(), f.topic(topic))
+	f.Apply(t)
+	f.m.WaitCaughtUp(t, f.source, topic)
+	f.source.DeleteTopic(t, topic)
+	f.m.WaitFailed(t, topic, 0, api.CauseSourceTopicDeleted)
+
+	f.Write(t, f.mirror(), f.topic(topic, promoted))
+	f.TryPlan(t).Refuses(t, topicAddress, "at "+promoted, "stopped")
+	f.Write(t, f.mirror(), f.topic(topic, stopped))
+	f.Apply(t).Warns(t, "FAILED → STOPPING → STOPPED")
+	assertState(t, f.m, topic, api.StateStopped)
+	assertNextOffset(t, f.destination, topic, 10)
+}
+
+func TestARestartIsRefusedAtPlanOnceTheDestinationTookWrites(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	topic := f.newTopic(t)
+	f.Write(t, f.mirror(), f.topic(topic))
+	f.Apply(t)
+	f.m.WaitCaughtUp(t, f.source, topic)
+	f.Write(t, f.mirror(stopped), f.topic(topic, stopped))
+	f.Apply(t)
+	assertNextOffset(t, f.destination, topic, 10)
+
+	// Neither change alone would restart the topic, so only a plan of both together can refuse.
+	f.Write(t, f.mirror(), f.topic(topic))
+	f.TryPlan(t).Refuses(t, topicAddress, topic, "writes")
+
+	f.Write(t, f.mirror(stopped), f.topic(topic))
+	f.Apply(t)
+	f.Write(t, f.mirror(mirroring), f.topic(topic))
+	f.TryPlan(t).Refuses(t, mirrorAddress, "at "+mirroring, topic, "writes")
+	assertState(t, f.m, topic, api.StateStopped)
+}
+
+func TestAPromotionThatWouldLoseRecordsFailsAndKeepsMirroring(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	topic := f.newTopic(t)
+	f.Write(t, f.mirror(), f.topic(topic))
+	f.Apply(t)
+	open := f.source.Transactor(t)
+	open.Produce(t, kafkatest.Records(topic, 0, 3))
+
+	f.Write(t, f.mirror(), f.topic(topic, promoted, `timeouts = { update = "8s" }`))
+	f.Plan(t)
+	f.TryApplySaved(t).Refuses(t, topicAddress, "Promotion failed", topic)
+	open.Commit(t)
+	f.m.WaitCaughtUp(t, f.source, topic)
+
+	f.Write(t, f.mirror(), f.topic(topic, promoted))
+	f.Apply(t).Does(t, changes{topicAddress: "update"})
+	assertState(t, f.m, topic, api.StateStopped)
+}
