@@ -3,12 +3,14 @@ package resources
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
-	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/booldefault"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/defaults"
@@ -33,11 +35,13 @@ func (checkedBy) Description(context.Context) string {
 func (c checkedBy) MarkdownDescription(ctx context.Context) string { return c.Description(ctx) }
 
 func (c checkedBy) ValidateString(_ context.Context, req validator.StringRequest, resp *validator.StringResponse) {
-	if req.ConfigValue.IsNull() || req.ConfigValue.IsUnknown() {
+	// A null attribute is unset. A null in a list is checked as an empty string.
+	step, _ := req.Path.Steps().LastStep()
+	if _, listed := step.(path.PathStepElementKeyInt); req.ConfigValue.IsUnknown() || (req.ConfigValue.IsNull() && !listed) {
 		return
 	}
 	if err := c(req.ConfigValue.ValueString()); err != nil {
-		resp.Diagnostics.AddAttributeError(req.Path, "Invalid value", fmt.Sprintf("%s: %v", req.Path, err))
+		resp.Diagnostics.Append(pointAt(req.Path, diag.NewErrorDiagnostic("Invalid value", err.Error())))
 	}
 }
 
@@ -70,7 +74,12 @@ func enumAttribute[T ~string](description string, values ...T) schema.StringAttr
 	return schema.StringAttribute{
 		MarkdownDescription: description + " One of `" + strings.Join(names, "`, `") + "`.",
 		Optional:            true,
-		Validators:          []validator.String{stringvalidator.OneOf(names...)},
+		Validators: []validator.String{checkedBy(func(value string) error {
+			if !slices.Contains(names, value) {
+				return fmt.Errorf("%.40q is not one of %q", value, names)
+			}
+			return nil
+		})},
 	}
 }
 
@@ -127,7 +136,6 @@ func patternsAttribute(description string, fallback []string) schema.ListAttribu
 func patternValidators() []validator.List {
 	return []validator.List{
 		listvalidator.SizeAtMost(api.MaxPatterns),
-		listvalidator.NoNullValues(),
 		listvalidator.ValueStringsAre(checkedBy(api.ValidatePattern)),
 	}
 }

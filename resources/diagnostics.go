@@ -104,10 +104,22 @@ type reporter struct {
 }
 
 func (r reporter) add(ctx context.Context, field string, d diag.Diagnostic) {
-	if at := attributePath(ctx, r.schema, field); len(at.Steps()) > 0 {
-		d = diag.WithPath(at, d)
+	r.diags.Append(pointAt(attributePath(ctx, r.schema, field), d))
+}
+
+// pointAt attaches a diagnostic to an attribute. Terraform finds no line for a
+// path inside an object, so it gets the top-level attribute, and the text the rest.
+func pointAt(at path.Path, d diag.Diagnostic) diag.Diagnostic {
+	if len(at.Steps()) == 0 {
+		return d
 	}
-	r.diags.Append(d)
+	if len(at.Steps()) > 1 && d.Severity() == diag.SeverityError {
+		d = diag.NewErrorDiagnostic(d.Summary(), fmt.Sprintf("%s: %s", at, d.Detail()))
+	}
+	for len(at.Steps()) > 1 {
+		at = at.ParentPath()
+	}
+	return diag.WithPath(at, d)
 }
 
 // failed reports err, if there is one, followed by paragraphs of advice.

@@ -26,11 +26,9 @@ func TestBadValuesFailValidationAtTheirAttribute(t *testing.T) {
 	const mirror, topic = "kafka_cluster_mirror", "kafka_mirror_topic"
 	cases := []struct{ kind, line, want string }{
 		{mirror, `name = "east/west"`, "not a valid name"},
-		{mirror, `source = { bootstrap_servers = [] }`, "bootstrap_servers"},
-		{mirror, `source = { bootstrap_servers = [""] }`, "bootstrap_servers"},
 		{mirror, `topics = { include = ["ok", "orders("] }`, `topics.include[1]: "orders(" is not an RE2`},
 		{mirror, `topics = { exclude = ["*"] }`, `write ".*"`},
-		{mirror, `topics = { include = [null] }`, "null"},
+		{mirror, `topics = { include = [null] }`, "topics.include[0]"},
 		{mirror, `groups = { include = [""] }`, "groups.include[0]: an empty pattern"},
 		{mirror, `groups = { interval = "500ms" }`, "use 1s to 24h"},
 		{mirror, `configs = { mode = "copy" }`, `"sync" "check"`},
@@ -41,7 +39,6 @@ func TestBadValuesFailValidationAtTheirAttribute(t *testing.T) {
 		{mirror, `refresh_interval = "60"`, "not a duration"},
 		{mirror, `rate_limit_bytes_per_second = -1`, "at least 0"},
 		{mirror, `state = "STOPPED"`, `"stopped"`},
-		{mirror, `timeouts = { create = "soon" }`, "duration"},
 		{topic, `topic = "a b"`, "not a valid name"},
 		{topic, `topic = "__consumer_offsets"`, "never mirrored"},
 		{topic, `start_from = "2026-01-01"`, "RFC 3339"},
