@@ -15,7 +15,7 @@ import (
 
 const (
 	endpointEnv = "KAFKA_MIRROR_ENDPOINT"
-	tokenEnv    = "KAFKA_MIRROR_TOKEN" //nolint:gosec // The name of a variable, not a token.
+	tokenEnv    = "KAFKA_MIRROR_TOKEN"
 )
 
 // engineFlags are those of every command that calls an engine. The token has

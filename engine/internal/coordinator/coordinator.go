@@ -98,7 +98,7 @@ func (c *Coordinator) Run(ctx context.Context, serve func(ctx context.Context, l
 		return refused
 	}
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // Being asked to stop interrupts whatever was in progress.
+		return nil
 	}
 	return err
 }
@@ -140,7 +140,7 @@ func (c *Coordinator) persist(ctx context.Context, step func() error) error {
 		if _, refused := errors.AsType[refusal](err); err == nil || refused || ctx.Err() != nil {
 			return err
 		}
-		c.reach.report(c.cfg.Destination.Diagnose(ctx, explain(err)))
+		c.reach.report(c.explain(ctx, err))
 		if !sleep(ctx, backoff(failures)) {
 			return ctx.Err()
 		}

@@ -15,7 +15,7 @@ import (
 
 // lease is one tenure of a shard.
 type lease struct {
-	ctx     context.Context //nolint:containedctx // It is the lease's lifetime.
+	ctx     context.Context
 	end     context.CancelCauseFunc
 	session *session
 	tail    *tail

@@ -76,7 +76,7 @@ func (m *member) heartbeat(ctx context.Context) {
 	case err == nil && valid:
 		m.c.reach.clear()
 	case err != nil && !valid && ctx.Err() == nil:
-		m.c.reach.report(explain(err))
+		m.c.reach.report(m.c.explain(ctx, err))
 	}
 }
 

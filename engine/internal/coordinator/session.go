@@ -26,7 +26,7 @@ const (
 // broker ends a session no sooner than its time-out after the last heartbeat.
 type session struct {
 	// ctx ends when the membership is known to be over.
-	ctx context.Context //nolint:containedctx // It is the session's lifetime, which leases derive theirs from.
+	ctx context.Context
 	end context.CancelCauseFunc
 	// rejoin asks for a JoinGroup.
 	rejoin chan struct{}

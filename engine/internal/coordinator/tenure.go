@@ -44,7 +44,7 @@ func (c *Coordinator) hold(ctx context.Context, s *session, shard int32) {
 		}
 		// A new cluster's transaction coordinator, or a rebalance, often fails the first tries.
 		if failures > 2 || c.started.Load() && !errors.Is(err, kerr.IllegalGeneration) && !errors.Is(err, kerr.RebalanceInProgress) {
-			c.takeovers.report(fmt.Errorf("shard %d: %w", shard, explain(err)))
+			c.takeovers.report(fmt.Errorf("shard %d: %w", shard, c.explain(ctx, err)))
 		}
 	}
 }

@@ -14,9 +14,10 @@ import (
 
 const (
 	// requestTimeout bounds a step that is one request and the client's retries of it.
-	requestTimeout = 10 * time.Second
-	maxBackoff     = time.Second
-	logInterval    = time.Minute
+	requestTimeout   = 10 * time.Second
+	diagnosisTimeout = 3 * time.Second
+	maxBackoff       = time.Second
+	logInterval      = time.Minute
 )
 
 // refusal is an error that retrying cannot mend: the state topic must not be used.
@@ -39,7 +40,8 @@ func (t *trouble) report(err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.err = err
-	if time.Since(t.loggedAt) >= logInterval {
+	// News may come sooner than a reminder, but not so soon that flapping fills the log.
+	if quiet := time.Since(t.loggedAt); quiet >= logInterval || !t.logged && quiet >= logInterval/6 {
 		t.loggedAt, t.logged = time.Now(), true
 		t.log.Warn(t.failing, "error", err)
 	}
@@ -60,26 +62,21 @@ func (t *trouble) current() error {
 	return t.err
 }
 
-// explain adds the way out to the errors that come from a cluster's set-up.
-func explain(err error) error {
-	switch {
-	case errors.Is(err, kerr.TopicAuthorizationFailed):
-		return fmt.Errorf("%w; the engine needs Create, Read, Write and DescribeConfigs on its state topic", err)
-	case errors.Is(err, kerr.GroupAuthorizationFailed):
-		return fmt.Errorf("%w; the engine needs Read on the group that is named like its state topic", err)
-	case errors.Is(err, kerr.TransactionalIDAuthorizationFailed):
-		return fmt.Errorf("%w; the engine needs Write on the transactional IDs that begin with its state topic's name", err)
-	case errors.Is(err, kerr.CoordinatorNotAvailable):
-		return fmt.Errorf("%w; if this lasts, check that the destination has as many brokers as "+
+// explain adds the likely cause, and the way out, to the error of a request.
+func (c *Coordinator) explain(ctx context.Context, err error) error {
+	if errors.Is(err, kerr.CoordinatorNotAvailable) {
+		err = fmt.Errorf("%w; if this lasts, check that the destination has as many brokers as "+
 			"offsets.topic.replication.factor and transaction.state.log.replication.factor ask for", err)
 	}
-	return err
+	ctx, cancel := context.WithTimeout(ctx, diagnosisTimeout)
+	defer cancel()
+	return c.cfg.Destination.Diagnose(ctx, err)
 }
 
 // backoff doubles from 10 ms to a second, with jitter.
 func backoff(failures int) time.Duration {
 	delay := min(5*time.Millisecond<<min(failures, 10), maxBackoff)
-	return delay - rand.N(delay/4) //nolint:gosec // Jitter needs no secrecy.
+	return delay - rand.N(delay/4)
 }
 
 // sleep reports false if ctx ended first.

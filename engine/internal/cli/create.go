@@ -1,0 +1,161 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/clientprops"
+)
+
+const undoTimeout = 30 * time.Second
+
+type createCommand struct {
+	flags changeFlags
+	selection
+	servers    []string
+	configFile string
+
+	config clientprops.Mirror
+}
+
+func newCreateCommand() *cobra.Command {
+	var c createCommand
+	cmd := &cobra.Command{
+		Use:   "create --mirror NAME (--source-bootstrap-server HOST:PORT | --mirror-config FILE)",
+		Short: "Create a mirror and start its topics",
+		Long: "Create a mirror and start its topics. It returns once they are being copied, without waiting for them to catch up.\n\n" +
+			"--topics takes the source's topics that match now. To take later ones too, set topics.include in --mirror-config.\n" +
+			"As in KIP-1279, a file without topics.include takes every topic, unless --topics is given.",
+		Example: "  kafka-mirror create --mirror east-to-west --source-bootstrap-server east:9092 --topics 'payments,orders\\..*'\n" +
+			"  kafka-mirror create --mirror east-to-west --mirror-config east.properties",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := c.readConfig(cmd.ErrOrStderr()); err != nil {
+				return err
+			}
+			return c.flags.run(cmd, change{send: c.send, done: "Created mirror " + c.mirror + "."})
+		},
+	}
+	c.flags.register(cmd)
+	c.registerMirror(cmd)
+	c.registerTopics(cmd, "the topics to start")
+	cmd.Flags().StringSliceVar(&c.servers, "source-bootstrap-server", nil, "the source's brokers, as a `LIST` of host:port, without TLS or a login")
+	cmd.Flags().Var(nonEmpty{&c.configFile}, "mirror-config", "a properties `FILE` with KIP-1279's mirror keys and Kafka's client keys")
+	cmd.MarkFlagsOneRequired("source-bootstrap-server", "mirror-config")
+	cmd.MarkFlagsMutuallyExclusive("source-bootstrap-server", "mirror-config")
+	return cmd
+}
+
+func (c *createCommand) readConfig(stderr io.Writer) (err error) {
+	if c.configFile == "" {
+		c.config.Spec.Source.BootstrapServers = c.servers
+		return nil
+	}
+	c.config, err = clientprops.ReadMirror(c.configFile)
+	for _, warning := range c.config.Warnings {
+		printLine(stderr, "Warning: "+warning)
+	}
+	if len(c.topics) > 0 && !c.config.TopicsGiven {
+		c.config.Spec.Topics.Include = nil
+	}
+	return err
+}
+
+func (c *createCommand) send(ctx context.Context, client *api.Client, o api.Options) (api.Result, error) {
+	o.CreateOnly = true
+	if o.DryRun || len(c.topics) > 0 || c.config.SourceClusterID != "" {
+		if preview, err := c.preview(ctx, client, o); err != nil || o.DryRun {
+			return preview, err
+		}
+	}
+	created, err := client.PutMirror(ctx, c.mirror, c.config.Spec, o)
+	if err != nil || len(c.topics) == 0 {
+		return created, err
+	}
+	started, err := client.Run(ctx, c.mirror, api.CommandStart, api.CommandRequest{Topics: c.topics}, api.Options{})
+	if err != nil {
+		return created, c.undo(ctx, client, err)
+	}
+	return combine(created, started), nil
+}
+
+// preview is a dry run of both steps at once: --topics stand in as patterns of
+// the mirror, since a mirror that does not exist cannot be told to start.
+func (c *createCommand) preview(ctx context.Context, client *api.Client, o api.Options) (api.Result, error) {
+	o.DryRun = true
+	spec := c.config.Spec
+	// Names in excess of a spec's limit are checked by the start itself.
+	checked := c.topics[:min(len(c.topics), max(api.MaxPatterns-len(spec.Topics.Include), 0))]
+	spec.Topics.Include = slices.Concat(spec.Topics.Include, checked)
+	result, err := client.PutMirror(ctx, c.mirror, spec, o)
+	found := result.Mirror.SourceClusterID
+	if err != nil {
+		return result, err
+	}
+	result.Mirror.Spec.Topics.Include = c.config.Spec.WithDefaults().Topics.Include
+	switch want := c.config.SourceClusterID; {
+	case want != "" && found == "":
+		return result, fmt.Errorf("cannot compare source.cluster.id, because the engine did not reach the source: %s", details(result.Plan.Warnings))
+	case want != "" && found != want:
+		return result, fmt.Errorf("%s has source.cluster.id=%s, but its bootstrap servers belong to cluster %s; correct one of the two", c.configFile, want, found)
+	case found == "":
+		return result, nil
+	}
+	return result, allTaken(checked, result.Plan.Topics)
+}
+
+func details(warnings []api.Warning) string {
+	texts := make([]string, len(warnings))
+	for i, warning := range warnings {
+		texts[i] = warning.Detail
+	}
+	return strings.Join(texts, " ")
+}
+
+func allTaken(patterns []string, taken []api.TopicPlan) error {
+	for _, pattern := range patterns {
+		matcher, err := api.Filter{Include: []string{pattern}}.Compile()
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(taken, func(topic api.TopicPlan) bool { return matcher.Match(topic.Topic) }) {
+			return fmt.Errorf("--topics: %q matches no topic of the source that the mirror may take; check the name, and topics.exclude", pattern)
+		}
+	}
+	return nil
+}
+
+// undo removes a mirror whose start was refused, unless it may have topics: those would become writable.
+func (c *createCommand) undo(ctx context.Context, client *api.Client, cause error) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
+	defer cancel()
+	topics, err := client.Topics(ctx, c.mirror)
+	if err == nil && len(topics) == 0 && len(c.config.Spec.Topics.Include) == 0 && api.CodeOf(cause) != api.CodeUnreachable {
+		if _, err := client.DeleteMirror(ctx, c.mirror, api.Options{}); err == nil && client.WaitMirrorDeleted(ctx, c.mirror) == nil {
+			return cause
+		}
+	}
+	return fmt.Errorf("mirror %s was created, but its topics were not started; use `kafka-mirror start` after mending this: %w", c.mirror, cause)
+}
+
+// combine reports two steps as one.
+func combine(created, started api.Result) api.Result {
+	for _, warning := range created.Plan.Warnings {
+		if !slices.Contains(started.Plan.Warnings, warning) {
+			started.Plan.Warnings = append(started.Plan.Warnings, warning)
+		}
+	}
+	topics := slices.Concat(started.Plan.Topics, created.Plan.Topics)
+	slices.SortStableFunc(topics, func(a, b api.TopicPlan) int { return strings.Compare(a.Topic, b.Topic) })
+	started.Plan.Topics = slices.CompactFunc(topics, func(a, b api.TopicPlan) bool { return a.Topic == b.Topic })
+	started.Plan.AlignmentSeconds = max(started.Plan.AlignmentSeconds, created.Plan.AlignmentSeconds)
+	started.Target.Whole = true
+	return started
+}
