@@ -62,15 +62,20 @@ func (c *Cluster) openProducer(t testing.TB, opts []kgo.Opt) *producer {
 // OnProduceRecordPartitioned implements [kgo.HookProduceRecordPartitioned].
 func (p *producer) OnProduceRecordPartitioned(*kgo.Record, int32) { p.unplaced.Add(-1) }
 
-func (p *producer) flush(t testing.TB, records []*kgo.Record) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), Patience)
-	defer cancel()
-	var result kgo.FirstErrPromise
+func (p *producer) buffer(ctx context.Context, records []*kgo.Record) *kgo.FirstErrPromise {
+	result := &kgo.FirstErrPromise{}
 	p.unplaced.Add(int64(len(records)))
 	for _, record := range records {
 		p.Produce(ctx, record, result.Promise())
 	}
+	return result
+}
+
+func (p *producer) flush(t testing.TB, records []*kgo.Record) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), Patience)
+	defer cancel()
+	result := p.buffer(ctx, records)
 	// A flush that began while the client was still looking up the topic would send a part as a batch of its own.
 	Eventually(t, "the producer finds the partitions", func() error {
 		if left := p.unplaced.Load(); left > 0 && p.BufferedProduceRecords() == int64(len(records)) {

@@ -45,6 +45,8 @@ type Hold struct {
 	request kmsg.Request
 	client  net.Conn
 	deliver chan bool
+	// answered is closed when the broker replies.
+	answered chan struct{}
 }
 
 // HoldRequest catches the next matching request before the broker sees it.
@@ -54,7 +56,10 @@ func (p *Proxy) HoldRequest(match Match) *Hold { return p.hold(match, false) }
 func (p *Proxy) HoldReply(match Match) *Hold { return p.hold(match, true) }
 
 func (p *Proxy) hold(match Match, onReply bool) *Hold {
-	hold := &Hold{match: match, onReply: onReply, caught: make(chan struct{}), deliver: make(chan bool, 1)}
+	hold := &Hold{
+		match: match, onReply: onReply,
+		caught: make(chan struct{}), deliver: make(chan bool, 1), answered: make(chan struct{}),
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.holds = append(p.holds, hold)
@@ -78,12 +83,23 @@ func (p *Proxy) takeHold(request kmsg.Request) *Hold {
 // Wait waits for the catch, and returns its request.
 func (h *Hold) Wait(t testing.TB) kmsg.Request {
 	t.Helper()
-	select {
-	case <-h.caught:
-	case <-time.After(Patience):
-		t.Fatalf("the proxy saw no matching request within %s", Patience)
-	}
+	awaitClose(t, h.caught, "matching request")
 	return h.request
+}
+
+// WaitAnswered waits until the broker has dealt with a request that was released.
+func (h *Hold) WaitAnswered(t testing.TB) {
+	t.Helper()
+	awaitClose(t, h.answered, "reply")
+}
+
+func awaitClose(t testing.TB, c <-chan struct{}, what string) {
+	t.Helper()
+	select {
+	case <-c:
+	case <-time.After(Patience):
+		t.Fatalf("the proxy saw no %s within %s", what, Patience)
+	}
 }
 
 // Release delivers the catch. A request reaches the broker even if its client has gone.

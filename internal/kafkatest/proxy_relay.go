@@ -92,8 +92,11 @@ func (l *link) forwardReplies(ctx context.Context) {
 		if known {
 			frame = l.proxy.rewrite(sent.request, frame)
 		}
-		if sent.hold != nil && sent.hold.onReply && !sent.hold.await(ctx, l.client) {
-			return
+		if hold := sent.hold; hold != nil {
+			close(hold.answered)
+			if hold.onReply && !hold.await(ctx, l.client) {
+				return
+			}
 		}
 		_ = writeFrame(l.client, frame) // a client that has left may still have a request held
 	}

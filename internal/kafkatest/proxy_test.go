@@ -51,11 +51,11 @@ func TestProxyHoldsAWriteOnEitherSideOfTheBroker(t *testing.T) {
 	cluster := kafkatest.Source(t)
 	proxy := cluster.Proxy(t)
 	topic := cluster.NewTopic(t, 1)
-	wantEnd := func(want int64) error {
+	wantEnd := func(want int64) {
+		t.Helper()
 		if got := cluster.EndOffsets(t, topic)[0]; got != want {
-			return fmt.Errorf("the log ends at %d, want %d", got, want)
+			t.Fatalf("the log ends at %d, want %d", got, want)
 		}
-		return nil
 	}
 	// abandon sends one record from a client that is gone before any reply.
 	abandon := func(hold *kafkatest.Hold) {
@@ -70,9 +70,8 @@ func TestProxyHoldsAWriteOnEitherSideOfTheBroker(t *testing.T) {
 	reply.Drop()
 	request := proxy.HoldRequest(kafkatest.Writes(topic))
 	abandon(request)
-	if err := wantEnd(1); err != nil {
-		t.Fatal(err)
-	}
+	wantEnd(1)
 	request.Release()
-	kafkatest.Eventually(t, "the late request is appended", func() error { return wantEnd(2) })
+	request.WaitAnswered(t)
+	wantEnd(2)
 }
