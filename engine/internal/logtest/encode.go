@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/snappy/xerial"
+	"github.com/pierrec/lz4/v4"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -133,13 +134,25 @@ func (b Batch) encodeLegacy() []byte {
 		}
 		attributes, outer.Key, outer.Value = b.Codec.Number(), nil, b.Codec.Compress(wrapped)
 		if b.Magic == 0 && b.Codec == LZ4 {
-			outer.Value[6]++ // Kafka's v0 frames have a wrong header checksum.
+			outer.Value = brokenLZ4(wrapped)
 		}
 	}
 	if b.AppendTime != 0 {
 		attributes, outer.Timestamp = attributes|0x08, b.AppendTime
 	}
 	return encodeMessage(b.Magic, attributes, outer)
+}
+
+// brokenLZ4 returns a frame as Kafka wrote it in format v0, with a wrong header checksum.
+func brokenLZ4(payload []byte) []byte {
+	var frame bytes.Buffer
+	w := lz4.NewWriter(&frame)
+	// Fixed options and writes to memory cannot fail.
+	_ = w.Apply(lz4.BlockSizeOption(lz4.Block64Kb), lz4.ChecksumOption(false))
+	_, _ = w.Write(payload)
+	_ = w.Close()
+	frame.Bytes()[6] = 0x1a
+	return frame.Bytes()
 }
 
 func encodeMessage(magic, attributes int8, r Record) []byte {

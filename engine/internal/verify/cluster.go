@@ -1,0 +1,174 @@
+package verify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	// patience is how long a cluster may fail to answer. It outlasts a leader election.
+	patience   = 30 * time.Second
+	retryPause = 250 * time.Millisecond
+	pageBytes  = 512 << 10
+)
+
+// cluster is one side's topics, as they were when the verification started.
+type cluster struct {
+	client       *kgo.Client
+	isolation    kgo.IsolationLevel
+	topics       kadm.TopicDetails
+	starts, ends kadm.ListedOffsets
+	configs      kadm.ResourceConfigs
+}
+
+// survey fails only for the cluster as a whole. [cluster.log] reports the errors of single topics.
+func survey(ctx context.Context, client *kgo.Client, topics []string, isolation kgo.IsolationLevel) (*cluster, error) {
+	c := &cluster{client: client, isolation: isolation}
+	if len(topics) == 0 {
+		return c, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	admin := kadm.NewClient(client)
+	var err error
+	if c.topics, err = admin.ListTopicsWithInternal(ctx, topics...); err != nil {
+		return nil, err
+	}
+	listEnds := admin.ListEndOffsets
+	if isolation == kgo.ReadCommitted() {
+		listEnds = admin.ListCommittedOffsets
+	}
+	var startsErr, endsErr, configsErr error
+	c.starts, startsErr = admin.ListStartOffsets(ctx, topics...)
+	c.ends, endsErr = listEnds(ctx, topics...)
+	c.configs, configsErr = admin.DescribeTopicConfigs(ctx, topics...)
+	for _, err := range []error{startsErr, endsErr, configsErr} {
+		if _, partial := errors.AsType[*kadm.ShardErrors](err); err != nil && !partial {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+func (c *cluster) log(topic string, partition int32) (*log, error) {
+	detail := c.topics[topic]
+	if errors.Is(detail.Err, kerr.UnknownTopicOrPartition) {
+		return nil, errors.New("the topic does not exist")
+	}
+	start, hasStart := c.starts.Lookup(topic, partition)
+	end, hasEnd := c.ends.Lookup(topic, partition)
+	configs, configsErr := c.configs.On(topic, nil)
+	for _, err := range []error{detail.Err, start.Err, end.Err, configsErr, configs.Err} {
+		if err != nil {
+			return nil, err
+		}
+	}
+	if !hasStart || !hasEnd {
+		return nil, errors.New("the partition does not exist, or its leader does not answer")
+	}
+	f := &fetcher{cluster: c, topic: topic, partition: partition, leader: detail.Partitions[partition].Leader}
+	l := &log{start: start.Offset, end: end.Offset, fetch: f.fetch}
+	for _, config := range configs.Configs {
+		switch config.Key {
+		case "cleanup.policy":
+			l.compacted = strings.Contains(config.MaybeValue(), "compact")
+		case "delete.retention.ms":
+			l.deleteRetention, _ = strconv.ParseInt(config.MaybeValue(), 10, 64)
+		}
+	}
+	return l, nil
+}
+
+// fetcher reads one partition. It sends its own Fetch requests because a
+// polling consumer does not tell how far it has come through markers and
+// holes, and so would wait for ever on a log that ends in them.
+type fetcher struct {
+	*cluster
+	topic     string
+	partition int32
+	leader    int32
+}
+
+func (f *fetcher) fetch(ctx context.Context, offset int64) (page, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		response, err := f.request(ctx, offset)
+		if err == nil {
+			return f.decode(response, offset)
+		}
+		if errors.Is(err, kerr.OffsetOutOfRange) {
+			if start := f.logStart(ctx); start > offset {
+				return page{next: start, start: start, end: start}, nil
+			}
+		} else if refusal, ok := errors.AsType[*kerr.Error](err); ok && !refusal.Retriable {
+			return page{}, fmt.Errorf("fetch offset %d: %w", offset, err)
+		}
+		select {
+		case <-ctx.Done():
+			return page{}, fmt.Errorf("fetch offset %d: %w", offset, err)
+		case <-time.After(retryPause):
+		}
+		if topics, err := kadm.NewClient(f.client).ListTopicsWithInternal(ctx, f.topic); err == nil {
+			f.leader = topics[f.topic].Partitions[f.partition].Leader
+		}
+	}
+}
+
+// logStart returns 0 when it is unknown.
+func (f *fetcher) logStart(ctx context.Context) int64 {
+	starts, _ := kadm.NewClient(f.client).ListStartOffsets(ctx, f.topic)
+	start, _ := starts.Lookup(f.topic, f.partition)
+	return start.Offset
+}
+
+func (f *fetcher) request(ctx context.Context, offset int64) (*kmsg.FetchResponseTopicPartition, error) {
+	partition := kmsg.NewFetchRequestTopicPartition()
+	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = f.partition, offset, pageBytes
+	topic := kmsg.NewFetchRequestTopic()
+	topic.Topic, topic.TopicID, topic.Partitions = f.topic, f.topics[f.topic].ID, []kmsg.FetchRequestTopicPartition{partition}
+	request := kmsg.NewPtrFetchRequest()
+	request.Topics = append(request.Topics, topic)
+	if f.isolation == kgo.ReadCommitted() {
+		request.IsolationLevel = 1
+	}
+	response, err := request.RequestWith(ctx, f.client.Broker(int(f.leader)))
+	if err != nil {
+		return nil, err
+	}
+	if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
+		return nil, err
+	}
+	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
+		return nil, errors.New("the broker throttles the fetch")
+	}
+	answer := &response.Topics[0].Partitions[0]
+	return answer, kerr.ErrorForCode(answer.ErrorCode)
+}
+
+func (f *fetcher) decode(response *kmsg.FetchResponseTopicPartition, offset int64) (page, error) {
+	options := kgo.ProcessFetchPartitionOpts{Offset: offset, IsolationLevel: f.isolation, Topic: f.topic, Partition: f.partition}
+	decoded, next := kgo.ProcessFetchPartition(options, response, decompressor, nil)
+	if decoded.Err != nil {
+		return page{}, fmt.Errorf("decode the batch at offset %d: %w", next, decoded.Err)
+	}
+	p := page{records: decoded.Records, next: next, start: response.LogStartOffset, end: response.HighWatermark}
+	if f.isolation == kgo.ReadCommitted() {
+		p.end = response.LastStableOffset
+	}
+	if len(response.RecordBatches) == 0 {
+		// A broker sends at least one batch if it has any, so the log ends in a hole.
+		p.next = max(next, p.end)
+	}
+	fixLegacyTimestamps(p.records, response.RecordBatches)
+	return p, nil
+}

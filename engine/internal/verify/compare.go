@@ -1,0 +1,213 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+)
+
+// comparison walks both logs of one partition in step.
+type comparison struct {
+	source, destination *log
+	// copyStart is where the copy began. The destination must hold nothing below it.
+	copyStart        int64
+	missedTombstones bool
+	now              time.Time
+
+	result   api.VerifiedPartition
+	suspects suspects
+	// position is the first offset that is not compared yet; done totals it over all partitions.
+	position int64
+	done     *atomic.Int64
+}
+
+func (c *comparison) run(ctx context.Context) {
+	c.position, c.suspects = c.result.From, suspects{}
+	err := c.walk(ctx)
+	if err == nil {
+		err = c.judgeSuspects(ctx)
+	}
+	switch {
+	case c.result.Difference != nil:
+		c.result.Verdict = api.VerdictDifferent
+	case err != nil:
+		c.giveUp(err.Error())
+	default:
+		c.result.Verdict = api.VerdictEqual
+	}
+	c.suspects = nil
+	c.advance(c.result.To)
+}
+
+func (c *comparison) walk(ctx context.Context) error {
+	sourceEnd := min(c.source.end, c.result.To)
+	source := c.source.read(c.result.From, sourceEnd)
+	destination := c.destination.read(c.result.From, min(c.destination.end, c.result.To))
+	for c.result.Difference == nil {
+		s, err := source.peek(ctx)
+		if err != nil {
+			return fmt.Errorf("on the source: %w", err)
+		}
+		d, err := destination.peek(ctx)
+		if err != nil {
+			return fmt.Errorf("on the destination: %w", err)
+		}
+		switch {
+		case s == nil && d == nil:
+			if sourceEnd < c.result.To {
+				c.differ(sourceEnd, api.DifferenceAhead, fmt.Sprintf("the source's log ends here, the destination's at %d", c.result.To))
+			}
+			return nil
+		case d == nil || (s != nil && s.Offset < d.Offset):
+			c.onlyOnSource(s, d)
+			source.skip()
+		case s == nil || d.Offset < s.Offset:
+			c.onlyOnDestination(d, s, sourceEnd)
+			destination.skip()
+		default:
+			c.onBoth(s, d)
+			source.skip()
+			destination.skip()
+		}
+		if len(c.suspects) >= maxSuspects {
+			if err := c.judgeSuspects(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *comparison) onBoth(s, d *kgo.Record) {
+	c.visit(s)
+	if changes := changedFields(s, d); len(changes) > 0 {
+		c.differ(s.Offset, api.DifferenceChanged, strings.Join(changes, "; "))
+		return
+	}
+	c.result.Records++
+}
+
+// onlyOnSource also takes the destination's next record, if there is one.
+func (c *comparison) onlyOnSource(r, next *kgo.Record) {
+	c.visit(r)
+	// What the source's cleaner removed from the replica that was copied may remain on the one that is read now.
+	cleanable := c.destination.compacted || c.source.compacted
+	switch {
+	case r.Offset < max(c.destination.start, c.copyStart):
+	case cleanable && r.Key == nil:
+		c.result.Cleaned++
+	case cleanable:
+		c.suspects.add(r, true)
+	case next != nil && len(changedFields(r, next)) == 0:
+		c.shifted(r.Offset, next.Offset)
+	default:
+		c.missing(r.Offset)
+	}
+}
+
+// onlyOnDestination also takes the source's next record, if there is one.
+func (c *comparison) onlyOnDestination(r, next *kgo.Record, sourceEnd int64) {
+	c.visit(r)
+	blank := r.Key == nil && r.Value == nil
+	cleanable := c.source.compacted && r.Offset < sourceEnd && !blank
+	switch {
+	case r.Offset < c.copyStart:
+		c.extra(r.Offset)
+	case r.Offset < c.source.start:
+	case cleanable && r.Key == nil:
+		c.result.Cleaned++
+	case cleanable:
+		c.suspects.add(r, false)
+	case next != nil && len(changedFields(next, r)) == 0:
+		c.shifted(next.Offset, r.Offset)
+	default:
+		c.extra(r.Offset)
+	}
+}
+
+// visit moves past a record, which supersedes any suspect with its key.
+func (c *comparison) visit(r *kgo.Record) {
+	c.advance(r.Offset + 1)
+	c.supersede(r)
+}
+
+func (c *comparison) advance(position int64) {
+	c.done.Add(position - c.position)
+	c.position = position
+}
+
+func (c *comparison) missing(offset int64) {
+	c.differ(offset, api.DifferenceMissing, "the source has a record here, the destination has none")
+}
+
+func (c *comparison) extra(offset int64) {
+	c.differ(offset, api.DifferenceExtra, "the destination has a record here, the source has none")
+}
+
+func (c *comparison) shifted(source, destination int64) {
+	c.differ(min(source, destination), api.DifferenceShifted,
+		fmt.Sprintf("the source's record %d is at offset %d on the destination", source, destination))
+}
+
+// differ keeps the difference with the lowest offset.
+func (c *comparison) differ(offset int64, kind api.DifferenceKind, message string) {
+	if c.result.Difference == nil || offset < c.result.Difference.Offset {
+		c.result.Difference = &api.Difference{Offset: offset, Kind: kind, Message: message}
+	}
+}
+
+// changedFields describes how two records differ, without quoting them: whoever
+// may ask the engine for status need not be allowed to read the topic.
+func changedFields(s, d *kgo.Record) []string {
+	var changes []string
+	for _, change := range []string{changedBytes("key", s.Key, d.Key), changedBytes("value", s.Value, d.Value), changedHeaders(s, d)} {
+		if change != "" {
+			changes = append(changes, change)
+		}
+	}
+	if from, to := s.Timestamp.UnixMilli(), d.Timestamp.UnixMilli(); from != to {
+		changes = append(changes, fmt.Sprintf("the timestamp is %d on the source and %d on the destination", from, to))
+	}
+	return changes
+}
+
+func changedHeaders(s, d *kgo.Record) string {
+	if len(s.Headers) != len(d.Headers) {
+		return fmt.Sprintf("the record has %d headers on the source and %d on the destination", len(s.Headers), len(d.Headers))
+	}
+	for i, header := range s.Headers {
+		change := cmp.Or(changedBytes("name", []byte(header.Key), []byte(d.Headers[i].Key)), changedBytes("value", header.Value, d.Headers[i].Value))
+		if change != "" {
+			return fmt.Sprintf("in header %d, %s", i+1, change)
+		}
+	}
+	return ""
+}
+
+func changedBytes(field string, s, d []byte) string {
+	if len(s) != len(d) || (s == nil) != (d == nil) {
+		return fmt.Sprintf("the %s is %s on the source and %s on the destination", field, size(s), size(d))
+	}
+	if string(s) == string(d) {
+		return ""
+	}
+	at := 0
+	for s[at] == d[at] {
+		at++
+	}
+	return fmt.Sprintf("the %s differs at byte %d of %d", field, at+1, len(s))
+}
+
+func size(field []byte) string {
+	if field == nil {
+		return "null"
+	}
+	return fmt.Sprintf("%d bytes", len(field))
+}

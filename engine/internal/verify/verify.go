@@ -1,0 +1,144 @@
+// Package verify compares a mirror's logs on both clusters, record by record.
+//
+// It is the independent witness of the append path: records are decoded by
+// franz-go's consumer code, and nothing here may import batch, planner or replicator.
+package verify
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+)
+
+// parallelPartitions are compared at once. Each holds one page of either log.
+const parallelPartitions = 4
+
+// Job says what to compare. It needs clients of its own, since fetches queue on a connection.
+type Job struct {
+	Mirror              string
+	Topics              []string
+	View                *state.View
+	Source, Destination *kgo.Client
+}
+
+// Verification is a job whose fixed points are set.
+type Verification struct {
+	mirror      string
+	comparisons []*comparison
+	done        atomic.Int64
+	total       int64
+}
+
+// Start reads where every log begins and ends now. Its error is an [api.Error].
+func Start(ctx context.Context, job Job) (*Verification, error) {
+	// The destination goes first, so that the source has all that was copied by then.
+	destination, err := survey(ctx, job.Destination, job.Topics, kgo.ReadUncommitted())
+	if err != nil {
+		return nil, api.Errorf(api.CodeDestination, "cannot read the destination: %v; run verify again once it answers", err)
+	}
+	source, err := survey(ctx, job.Source, job.Topics, kgo.ReadCommitted())
+	if err != nil {
+		return nil, api.Errorf(api.CodeSource, "cannot read the source of mirror %q: %v; verify needs both clusters", job.Mirror, err)
+	}
+	v := &Verification{mirror: job.Mirror}
+	for _, topic := range job.Topics {
+		copied, _ := state.Copies.Get(job.View, state.TopicHome(topic), "")
+		for partition := range max(copied.Partitions, 1) {
+			stored, _ := state.Partitions.Get(job.View, state.TopicHome(topic), strconv.Itoa(int(partition)))
+			c := &comparison{done: &v.done, now: time.Now(), result: api.VerifiedPartition{Topic: topic, Partition: partition}}
+			c.prepare(copied, stored, source, destination)
+			v.comparisons = append(v.comparisons, c)
+			v.total += c.result.To - c.result.From
+		}
+	}
+	return v, nil
+}
+
+// Progress may be called while Run is running.
+func (v *Verification) Progress() api.VerifyProgress {
+	return api.VerifyProgress{Done: v.done.Load(), Total: v.total}
+}
+
+// Run compares the logs. A partition that cannot be read is reported as unverified.
+func (v *Verification) Run(ctx context.Context) api.VerifyReport {
+	var group errgroup.Group
+	group.SetLimit(parallelPartitions)
+	for _, c := range v.comparisons {
+		if c.result.Verdict == "" {
+			group.Go(func() error { c.run(ctx); return nil })
+		}
+	}
+	_ = group.Wait()
+	report := api.VerifyReport{Mirror: v.mirror, Equal: true, Partitions: []api.VerifiedPartition{}}
+	for _, c := range v.comparisons {
+		report.Partitions = append(report.Partitions, c.result)
+		report.Equal = report.Equal && c.result.Verdict == api.VerdictEqual
+	}
+	return report
+}
+
+// prepare sets the range to compare, or gives up on the partition.
+func (c *comparison) prepare(copied state.Copy, stored state.Partition, source, destination *cluster) {
+	var err error
+	if !copied.Established || copied.Rebuild != nil {
+		c.giveUp("the destination topic is yet to be created, adopted or rebuilt; see `kafka-mirror describe`")
+		return
+	}
+	if c.source, err = source.log(c.result.Topic, c.result.Partition); err != nil {
+		c.giveUp("on the source: " + err.Error())
+		return
+	}
+	if c.destination, err = destination.log(c.result.Topic, c.result.Partition); err != nil {
+		c.giveUp("on the destination: " + err.Error())
+		return
+	}
+	if stored.Filler != nil || (stored.State == api.StateLogAlignment && c.destination.start < stored.Start) {
+		c.giveUp("the destination's log is being aligned and holds filler; verify it once it is MIRRORING")
+		return
+	}
+	c.copyStart, c.missedTombstones = stored.Start, copied.MissedTombstones
+	c.result.To = c.destination.end
+	if stored.Stop != nil {
+		c.result.To = stored.Stop.LastMirrored
+		// A stop during alignment leaves an empty log that ends before the copy was to begin.
+		c.copyStart = min(c.copyStart, c.result.To)
+	}
+	c.result.From = min(max(c.source.start, c.destination.start), c.result.To)
+	if c.destination.start < c.copyStart {
+		c.result.From = min(c.destination.start, c.result.To)
+	}
+	c.noteLimits(stored)
+}
+
+func (c *comparison) noteLimits(stored state.Partition) {
+	note := func(format string, offsets ...any) {
+		c.result.Notes = append(c.result.Notes, fmt.Sprintf(format, offsets...))
+	}
+	if c.source.start < c.destination.start {
+		note("offsets %d to %d are only on the source: the destination's log starts later", c.source.start, c.destination.start-1)
+	}
+	if c.destination.start < c.source.start {
+		note("offsets below %d are no longer on the source", c.source.start)
+	}
+	if stored.LostOffsets > 0 {
+		note("the source expired %d offsets before they were copied", stored.LostOffsets)
+	}
+	if c.source.end > c.result.To {
+		note("the source's last %d offsets are not copied", c.source.end-c.result.To)
+	}
+	if c.missedTombstones {
+		note("the mirror may have missed tombstones, so keys that only the destination holds are allowed; a rebuild removes them")
+	}
+}
+
+func (c *comparison) giveUp(reason string) {
+	c.result.Verdict, c.result.Reason = api.VerdictUnverified, reason
+}
