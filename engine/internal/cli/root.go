@@ -47,7 +47,7 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(newListCommand(), newDescribeCommand(), newCreateCommand(), newDeleteCommand())
+	root.AddCommand(newListCommand(), newDescribeCommand(), newCreateCommand(), newDeleteCommand(), newVerifyCommand())
 	root.AddCommand(newLifecycleCommands()...)
 	return root
 }
