@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -39,6 +40,12 @@ func describeConfigsRequest(topics []string) *kmsg.DescribeConfigsRequest {
 		})
 	}
 	return req
+}
+
+func brokerConfigRequest(broker int32, name string) *kmsg.DescribeConfigsRequest {
+	return &kmsg.DescribeConfigsRequest{Resources: []kmsg.DescribeConfigsRequestResource{
+		{ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: strconv.Itoa(int(broker)), ConfigNames: []string{name}},
+	}}
 }
 
 func describedResources(resp *kmsg.DescribeConfigsResponse) map[string]described {

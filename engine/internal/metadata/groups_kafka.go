@@ -30,6 +30,15 @@ type groupKind struct {
 	commit func(ctx context.Context, coordinator kmsg.Requestor, group string, offsets map[string]commits, ids topicIDs) (map[string]error, error)
 }
 
+// known returns the groups that have a ledger for the topic.
+func (k groupKind) known(view *state.View, topic string) []string {
+	var groups []string
+	for key := range k.ledgers.At(view, state.TopicHome(topic)) {
+		groups = append(groups, key.Name)
+	}
+	return groups
+}
+
 // topicIDs holds one cluster's IDs of some topics; they are zero before Kafka 2.8.
 type topicIDs map[string][16]byte
 
@@ -158,13 +167,9 @@ func listBounds(ctx context.Context, client *kgo.Client, topics []kmsg.MetadataR
 // Where the engine may not ask, it assumes a day: Kafka's default is a week.
 func offsetRetention(ctx context.Context, client *kgo.Client, broker int32) time.Duration {
 	const name, assumed = "offsets.retention.minutes", 24 * 60
-	req, id := kmsg.NewPtrDescribeConfigsRequest(), strconv.Itoa(int(broker))
-	req.Resources = []kmsg.DescribeConfigsRequestResource{
-		{ResourceType: kmsg.ConfigResourceTypeBroker, ResourceName: id, ConfigNames: []string{name}},
-	}
 	var configs settings
-	if resp, err := ask(ctx, client, req); err == nil {
-		configs = describedResources(resp)[id].settings
+	if resp, err := ask(ctx, client, brokerConfigRequest(broker, name)); err == nil {
+		configs = describedResources(resp)[strconv.Itoa(int(broker))].settings
 	}
 	return time.Duration(configs.number(name, assumed)) * time.Minute
 }

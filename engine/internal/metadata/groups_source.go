@@ -135,9 +135,7 @@ func (g *groupSync) sourceGroups(ctx context.Context, source *kgo.Client, topics
 		}
 	}
 	for _, topic := range topics {
-		for key := range g.kind.ledgers.At(g.env.Store.View(), state.TopicHome(topic)) {
-			groups = append(groups, key.Name)
-		}
+		groups = append(groups, g.kind.known(g.env.Store.View(), topic)...)
 	}
 	return slices.DeleteFunc(union(groups), func(group string) bool { return !patterns.Match(group) }), err
 }
