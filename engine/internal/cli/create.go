@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -93,12 +94,15 @@ func (c *createCommand) preview(ctx context.Context, client *api.Client, o api.O
 	spec := c.config.Spec
 	// Names in excess of a spec's limit are checked by the start itself.
 	checked := c.topics[:min(len(c.topics), max(api.MaxPatterns-len(spec.Topics.Include), 0))]
-	spec.Topics.Include = slices.Concat(spec.Topics.Include, checked)
+	spec.Topics.Include = slices.Clone(spec.Topics.Include)
+	for _, entry := range checked {
+		spec.Topics.Include = append(spec.Topics.Include, asPattern(entry))
+	}
 	result, err := client.PutMirror(ctx, c.mirror, spec, o)
-	found := result.Mirror.SourceClusterID
 	if err != nil {
 		return result, err
 	}
+	found := result.Mirror.SourceClusterID
 	result.Mirror.Spec.Topics.Include = c.config.Spec.WithDefaults().Topics.Include
 	switch want := c.config.SourceClusterID; {
 	case want != "" && found == "":
@@ -111,6 +115,14 @@ func (c *createCommand) preview(ctx context.Context, client *api.Client, o api.O
 	return result, allTaken(checked, result.Plan.Topics)
 }
 
+// asPattern keeps the dots of a topic's name from matching other characters.
+func asPattern(entry string) string {
+	if api.ValidateName(entry) == nil {
+		return regexp.QuoteMeta(entry)
+	}
+	return entry
+}
+
 func details(warnings []api.Warning) string {
 	texts := make([]string, len(warnings))
 	for i, warning := range warnings {
@@ -119,14 +131,14 @@ func details(warnings []api.Warning) string {
 	return strings.Join(texts, " ")
 }
 
-func allTaken(patterns []string, taken []api.TopicPlan) error {
-	for _, pattern := range patterns {
-		matcher, err := api.Filter{Include: []string{pattern}}.Compile()
+func allTaken(entries []string, taken []api.TopicPlan) error {
+	for _, entry := range entries {
+		matcher, err := api.Filter{Include: []string{asPattern(entry)}}.Compile()
 		if err != nil {
 			return err
 		}
 		if !slices.ContainsFunc(taken, func(topic api.TopicPlan) bool { return matcher.Match(topic.Topic) }) {
-			return fmt.Errorf("--topics: %q matches no topic of the source that the mirror may take; check the name, and topics.exclude", pattern)
+			return fmt.Errorf("--topics: %q matches no topic of the source that the mirror may take; check the name, and topics.exclude", entry)
 		}
 	}
 	return nil

@@ -135,7 +135,8 @@ func (c *Coordinator) accept(ctx context.Context, client *kgo.Client, topic stat
 	return nil
 }
 
-// recheck refuses to go on when the view may no longer be what the topic holds.
+// recheck refuses to go on when the view may no longer be what the topic holds,
+// or when a restart would refuse: that is better found now than in a disaster.
 func (c *Coordinator) recheck(ctx context.Context, client *kgo.Client) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -150,9 +151,7 @@ func (c *Coordinator) recheck(ctx context.Context, client *kgo.Client) error {
 		return refusal{fmt.Errorf("the state topic %s was out of reach for %s, longer than its delete.retention.ms; restart the engine to read it afresh",
 			c.cfg.Topic, away.Round(time.Minute))}
 	}
-	before.seenAt = now.seenAt
-	c.topic.Store(&before)
-	return nil
+	return c.accept(ctx, client, now)
 }
 
 // watch returns a refusal once the topic must no longer be used, or else ctx's error.

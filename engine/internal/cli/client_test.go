@@ -1,0 +1,224 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"encoding/pem"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+)
+
+type outcome struct {
+	stdout, stderr string
+	code           int
+}
+
+func runCommand(t *testing.T, args ...string) outcome {
+	t.Helper()
+	var stdout, stderr strings.Builder
+	code := Run(t.Context(), args, strings.NewReader(""), &stdout, &stderr)
+	return outcome{stdout.String(), stderr.String(), code}
+}
+
+// answering returns the endpoint of a server that gives every request the same answer.
+func answering[T any](t *testing.T, status int, body T) string {
+	t.Helper()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(status)
+		_ = json.NewEncoder(w).Encode(body)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func troubledStatus(text string) api.MirrorStatus {
+	aligning := api.PartitionStatus{
+		Mirror: "dr", Topic: "audit", SourceOffset: 900, DestinationOffset: 300, Lag: 600, State: api.StateLogAlignment,
+		Alignment: &api.Alignment{Step: "filling", Done: 300, Total: 800, SecondsLeft: 90},
+		Lost:      []api.OffsetRange{{From: 10, To: 20}}, LostOffsets: 15, OpenTransactionOffset: new(int64(850)),
+	}
+	failed := api.PartitionStatus{
+		Mirror: "dr", Topic: "orders", Partition: 10, SourceOffset: -1, DestinationOffset: 7, Lag: -1,
+		State: api.StateFailed, RetryAttempt: -1, ErrorMessage: text,
+	}
+	retried := failed
+	retried.Partition, retried.RetryAttempt = 2, 4
+	return api.MirrorStatus{
+		Mirror: "dr", State: api.Mirroring, WriteProtected: true, FailoverReadyReason: text,
+		Topics: []api.TopicStatus{
+			{Topic: "orders", Warnings: []string{text}, Partitions: []api.PartitionStatus{failed, retried}},
+			{Topic: "audit", Partitions: []api.PartitionStatus{aligning}},
+		},
+		Tasks: []api.TaskStatus{{Task: api.TaskShareGroups, Skipped: []api.Skip{{Name: text, Reason: "it is active"}}}},
+	}
+}
+
+func TestDescribeShowsTheTableAndWhatItHasNoColumnFor(t *testing.T) {
+	endpoint := answering(t, http.StatusOK, troubledStatus("oops"))
+	for flag, want := range map[string]string{
+		"--failed=false": `MIRROR  TOPIC   PARTITION  SOURCE-OFFSET  DESTINATION-OFFSET  LAG  STATE
+dr      audit   0          900            300                 600  LOG_ALIGNMENT
+dr      orders  2          -              7                   -    FAILED
+dr      orders  10         -              7                   -    FAILED
+
+Mirror dr is mirroring.
+  Write-protected: yes
+  Failover-ready: no: oops
+  Sync of share groups: has not succeeded yet
+  oops: skipped: it is active
+  orders: warning: oops
+  orders/10, orders/2: error: oops
+  audit/0: aligning: filling, 300 of 800 offsets done, about 1m30s left
+  audit/0: records wait behind the source's open transaction at offset 850
+  audit/0: lost: the source expired 15 offsets before they were copied, most recently 10 to 19
+`,
+		"--failed": `MIRROR  TOPIC   PARTITION  RETRY         ERROR
+dr      orders  2          4             oops
+dr      orders  10         NonRetryable  oops
+`,
+	} {
+		if diff := cmp.Diff(want, runCommand(t, "describe", "--endpoint", endpoint, "--mirror", "dr", flag).stdout); diff != "" {
+			t.Errorf("describe %s (-want +got):\n%s", flag, diff)
+		}
+	}
+}
+
+func TestATaskShowsItsLastSuccessAndError(t *testing.T) {
+	now := time.Now()
+	task := api.TaskStatus{LastSuccess: now.Add(-time.Minute), LastErrorAt: now.Add(-time.Second), LastError: "oops"}
+	if got, want := taskSummary(task, now), "succeeded 1m0s ago; failed 1s ago: oops"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
+	const text = "grüß\x1b[2J\u009b\r\x7f\u202e\U000e0001"
+	status := answering(t, http.StatusOK, troubledStatus(text))
+	plan := answering(t, http.StatusOK, api.Result{Plan: api.Plan{Warnings: []api.Warning{{Summary: text, Detail: text}}}})
+	for _, args := range [][]string{
+		{"describe", "--mirror", "dr", "--endpoint", status},
+		{"describe", "--mirror", "dr", "--endpoint", status, "--failed"},
+		{"describe", "--mirror", "dr", "--endpoint", status, "--json"},
+		{"stop", "--mirror", "dr", "--endpoint", plan, "--dry-run"},
+		{"list", "--endpoint", answering(t, http.StatusOK, []api.MirrorSummary{{Mirror: api.Mirror{SourceClusterID: text}}})},
+		{"list", "--endpoint", answering(t, http.StatusConflict, api.Error{Code: api.CodeConflict, Message: text})},
+	} {
+		out := runCommand(t, args...)
+		shown := out.stdout + out.stderr
+		if !strings.Contains(shown, "grüß") || strings.ContainsFunc(shown, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }) {
+			t.Errorf("%v printed %q", args, shown)
+		}
+	}
+	var rows []api.PartitionStatus
+	err := json.Unmarshal([]byte(runCommand(t, "describe", "--mirror", "dr", "--endpoint", status, "--json", "--failed").stdout), &rows)
+	if err != nil || len(rows) != 2 || rows[0].ErrorMessage != text {
+		t.Errorf("the JSON reads back as %+v, %v", rows, err)
+	}
+}
+
+func TestBadFlagsAreRefusedBeforeAnyRequest(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("%s was requested", r.URL) }))
+	defer server.Close()
+	t.Setenv(endpointEnv, server.URL)
+	empty := tempFile(t, nil)
+	for want, args := range map[string][]string{
+		`"mirror" not set`:       {"stop"},
+		"a name is empty":        {"stop", "--mirror", "dr", "--topics", ""},
+		"leave the flag out":     {"stop", "--mirror", "dr", "--topics", "orders,"},
+		"it is empty":            {"stop", "--mirror", "dr", "--endpoint", ""},
+		`unknown command "b"`:    {"stop", "--mirror", "dr", "--topics", "a", "b"},
+		"missing closing )":      {"pause", "--mirror", "dr", "--topics", "(orders"},
+		"not a valid name":       {"resume", "--mirror", ".."},
+		"above zero":             {"promote", "--mirror", "dr", "--timeout", "0s"},
+		"unknown flag: --topics": {"delete", "--mirror", "dr", "--topics", "orders"},
+		"mirror-config":          {"create", "--mirror", "dr"},
+		"--token-file":           {"list", "--token-file", empty},
+		"no certificate found":   {"list", "--ca-cert-file", empty},
+	} {
+		if out := runCommand(t, args...); out.code != 1 || !strings.Contains(out.stderr, want) {
+			t.Errorf("%q ended with %d and %q, want an error with %q", args, out.code, out.stderr, want)
+		}
+	}
+}
+
+func tempFile(t *testing.T, content []byte) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "file")
+	if err := os.WriteFile(path, content, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestTheTokenAndTheAuthorityComeFromFilesOrTheEnvironment(t *testing.T) {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_ = json.NewEncoder(w).Encode([]api.MirrorSummary{{Mirror: api.Mirror{Name: r.Header.Get("Authorization")}}})
+	}))
+	defer server.Close()
+	t.Setenv(endpointEnv, server.URL)
+	t.Setenv(tokenEnv, "from-the-environment")
+	authority := tempFile(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+	for want, args := range map[string][]string{
+		"Bearer from-the-environment":  {"list", "--ca-cert-file", authority},
+		"Bearer from-a-file-of-tokens": {"list", "--ca-cert-file", authority, "--token-file", tempFile(t, []byte("from-a-file-of-tokens\r\n"))},
+		"give the CA certificate":      {"list"},
+	} {
+		if out := runCommand(t, args...); !strings.Contains(out.stdout+out.stderr, want) {
+			t.Errorf("%q printed %+v, want %q", args, out, want)
+		}
+	}
+}
+
+func TestTopicsSplitAtCommasOutsideRepetitions(t *testing.T) {
+	var patterns []string
+	for _, text := range []string{`a, b\.x{1,3},c{2,}`, "d"} {
+		if err := (patternList{&patterns}).Set(text); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if want := []string{"a", `b\.x{1,3}`, "c{2,}", "d"}; !slices.Equal(patterns, want) {
+		t.Errorf("got %q, want %q", patterns, want)
+	}
+}
+
+func TestOnlyAYesConfirmsWhatCannotBeUndone(t *testing.T) {
+	for _, c := range []struct {
+		irreversible bool
+		answer       string
+		goesOn       bool
+	}{{true, "Y\n", true}, {true, "yes\n", true}, {true, "\n", false}, {true, "", false}, {true, "no\n", false}, {false, "", true}} {
+		cmd := newRootCommand()
+		cmd.SetContext(t.Context())
+		cmd.SetIn(strings.NewReader(c.answer))
+		cmd.SetErr(io.Discard)
+		_, err := new(changeFlags).confirm(cmd, nil, change{send: func(_ context.Context, _ *api.Client, o api.Options) (api.Result, error) {
+			if !o.DryRun {
+				t.Error("the change was made before the question")
+			}
+			return api.Result{Plan: api.Plan{Warnings: []api.Warning{{Irreversible: c.irreversible}}}}, nil
+		}})
+		if (err == nil) != c.goesOn {
+			t.Errorf("%+v: got %v", c, err)
+		}
+	}
+}
+
+func TestEveryCommandHasAnExample(t *testing.T) {
+	for _, cmd := range newRootCommand().Commands() {
+		if help := runCommand(t, cmd.Name(), "--help").stdout; !strings.Contains(cmd.Example, "kafka-mirror "+cmd.Name()) || !strings.Contains(help, "Examples:") {
+			t.Errorf("the help of %s has no example of it:\n%s", cmd.Name(), help)
+		}
+	}
+}
