@@ -7,17 +7,13 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/identityschema"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 )
 
-var (
-	_ resource.ResourceWithConfigure   = (*clusterMirror)(nil)
-	_ resource.ResourceWithIdentity    = (*clusterMirror)(nil)
-	_ resource.ResourceWithImportState = (*clusterMirror)(nil)
-	_ resource.ResourceWithModifyPlan  = (*clusterMirror)(nil)
-)
+var _ mirrorResource = (*clusterMirror)(nil)
 
 type clusterMirror struct {
 	engineUser
@@ -46,45 +42,26 @@ func mirrorReporter(ctx context.Context, diags *diag.Diagnostics) reporter {
 
 func (r *clusterMirror) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	model, spec := wantedMirror(ctx, req.Plan, req.Config, nil, &resp.Diagnostics)
-	ctx, cancel := withTimeout(ctx, model.Timeouts.Create, &resp.Diagnostics)
-	defer cancel()
-	report := mirrorReporter(ctx, &resp.Diagnostics)
-	result, ok := r.put(ctx, report, model.Name, spec, api.Options{CreateOnly: true})
-	if !ok {
-		return
-	}
-	// The mirror exists from here on, so it is recorded whatever comes of the wait.
-	model.ID = types.StringValue(model.Name)
-	resp.Diagnostics.Append(resp.State.Set(ctx, model)...)
-	resp.Diagnostics.Append(resp.Identity.Set(ctx, mirrorIdentity{Name: model.Name})...)
-	appliedHistory(model.State, result.Mirror.Latch).save(ctx, resp.Private, &resp.Diagnostics)
-	report.failed(ctx, r.engine.client.Wait(ctx, result.Target), adviceIfUnfinished)
+	r.change(mirrorReporter(ctx, &resp.Diagnostics), model, spec).create(ctx, resp)
 }
 
 func (r *clusterMirror) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	model, spec := wantedMirror(ctx, req.Plan, req.Config, &req.State, &resp.Diagnostics)
-	restart := loadHistory(ctx, req.Private, &resp.Diagnostics).restarts(model.State)
-	ctx, cancel := withTimeout(ctx, model.Timeouts.Update, &resp.Diagnostics)
-	defer cancel()
-	report := mirrorReporter(ctx, &resp.Diagnostics)
-	result, ok := r.put(ctx, report, model.Name, spec, api.Options{Restart: restart})
-	// After a failed wait the prior state stays, so that the next apply waits for an unfinished failover again.
-	if !ok || report.failed(ctx, r.engine.client.Wait(ctx, result.Target)) {
-		return
-	}
-	resp.Diagnostics.Append(resp.State.Set(ctx, model)...)
-	resp.Diagnostics.Append(resp.Identity.Set(ctx, mirrorIdentity{Name: model.Name})...)
-	appliedHistory(model.State, result.Mirror.Latch).save(ctx, resp.Private, &resp.Diagnostics)
+	r.change(mirrorReporter(ctx, &resp.Diagnostics), model, spec).update(ctx, resp)
 }
 
-func (r *clusterMirror) put(ctx context.Context, report reporter, name string, spec api.MirrorSpec, options api.Options) (api.Result, bool) {
-	client, ok := report.connect(ctx, r.engine)
-	if !ok {
-		return api.Result{}, false
+func (r *clusterMirror) change(report reporter, model mirrorModel, spec api.MirrorSpec) change {
+	return change{
+		reporter: report, engine: r.engine, state: model.State, timeouts: model.Timeouts,
+		put: func(ctx context.Context, client *api.Client, options api.Options) (api.Result, error) {
+			r.engine.noteApplied(model.Name)
+			return client.PutMirror(ctx, model.Name, spec, options)
+		},
+		record: func(ctx context.Context, state *tfsdk.State, identity *tfsdk.ResourceIdentity) diag.Diagnostics {
+			model.ID = types.StringValue(model.Name)
+			return append(state.Set(ctx, model), identity.Set(ctx, mirrorIdentity{Name: model.Name})...)
+		},
 	}
-	r.engine.noteApplied(name)
-	result, err := client.PutMirror(ctx, name, spec, options)
-	return result, !report.failed(ctx, err)
 }
 
 func (r *clusterMirror) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
@@ -123,16 +100,12 @@ func (r *clusterMirror) Read(ctx context.Context, req resource.ReadRequest, resp
 func (r *clusterMirror) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	var model mirrorModel
 	resp.Diagnostics.Append(req.State.Get(ctx, &model)...)
-	ctx, cancel := withTimeout(ctx, model.Timeouts.Delete, &resp.Diagnostics)
-	defer cancel()
-	report := mirrorReporter(ctx, &resp.Diagnostics)
-	client, ok := report.connect(ctx, r.engine)
-	if !ok {
-		return
-	}
-	if _, err := client.DeleteMirror(ctx, model.Name, api.Options{}); !api.IsNotFound(err) && !report.failed(ctx, err) {
-		report.failed(ctx, client.WaitMirrorDeleted(ctx, model.Name))
-	}
+	mirrorReporter(ctx, &resp.Diagnostics).delete(ctx, r.engine, model.Timeouts, func(ctx context.Context, client *api.Client) error {
+		if _, err := client.DeleteMirror(ctx, model.Name, api.Options{}); err != nil {
+			return err
+		}
+		return client.WaitMirrorDeleted(ctx, model.Name)
+	})
 }
 
 func (*clusterMirror) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {

@@ -13,11 +13,7 @@ func bothResources(t *testing.T, test func(t *testing.T, f *fixture, r subject))
 		t.Run(address, func(t *testing.T) {
 			t.Parallel()
 			f := newFixture(t)
-			r := subject{f: f, address: address, topic: f.newTopic(t)}
-			r.write(t)
-			f.Apply(t)
-			f.m.WaitCaughtUp(t, f.source, r.topic)
-			test(t, f, r)
+			test(t, f, subject{f: f, address: address, topic: f.mirrorOneTopic(t)})
 		})
 	}
 }

@@ -84,6 +84,14 @@ func (e *Engine) plannedMirror(name string) (plannedMirror, bool) {
 	return mirror, ok
 }
 
+// mirrorResource is what both resources implement.
+type mirrorResource interface {
+	resource.ResourceWithConfigure
+	resource.ResourceWithIdentity
+	resource.ResourceWithImportState
+	resource.ResourceWithModifyPlan
+}
+
 // engineUser gives a resource its provider's engine.
 type engineUser struct {
 	engine *Engine

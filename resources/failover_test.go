@@ -45,10 +45,7 @@ func TestFailoverNeedsNoSourceAndDestroyKeepsTheTopic(t *testing.T) {
 func TestATopicWhoseSourceWasDeletedFailsOver(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	topic := f.newTopic(t)
-	f.Write(t, f.mirror(), f.topic(topic))
-	f.Apply(t)
-	f.m.WaitCaughtUp(t, f.source, topic)
+	topic := f.mirrorOneTopic(t)
 	f.source.DeleteTopic(t, topic)
 	f.m.WaitFailed(t, topic, 0, api.CauseSourceTopicDeleted)
 
@@ -63,10 +60,7 @@ func TestATopicWhoseSourceWasDeletedFailsOver(t *testing.T) {
 func TestARestartIsRefusedAtPlanOnceTheDestinationTookWrites(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	topic := f.newTopic(t)
-	f.Write(t, f.mirror(), f.topic(topic))
-	f.Apply(t)
-	f.m.WaitCaughtUp(t, f.source, topic)
+	topic := f.mirrorOneTopic(t)
 	f.Write(t, f.mirror(stopped), f.topic(topic, stopped))
 	f.Apply(t)
 	assertNextOffset(t, f.destination, topic, 10)
@@ -85,9 +79,7 @@ func TestARestartIsRefusedAtPlanOnceTheDestinationTookWrites(t *testing.T) {
 func TestAPromotionThatWouldLoseRecordsFailsAndKeepsMirroring(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	topic := f.newTopic(t)
-	f.Write(t, f.mirror(), f.topic(topic))
-	f.Apply(t)
+	topic := f.mirrorOneTopic(t)
 	open := f.source.Transactor(t)
 	open.Produce(t, kafkatest.Records(topic, 0, 3))
 

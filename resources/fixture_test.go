@@ -163,3 +163,13 @@ func (f *fixture) assertInState(t *testing.T, want ...string) {
 		t.Errorf("the state holds %q, want %q", got, want)
 	}
 }
+
+// mirrorOneTopic applies the mirror with one topic resource, and returns the topic once it has caught up.
+func (f *fixture) mirrorOneTopic(t *testing.T) string {
+	t.Helper()
+	topic := f.newTopic(t)
+	f.Write(t, f.mirror(), f.topic(topic))
+	f.Apply(t)
+	f.m.WaitCaughtUp(t, f.source, topic)
+	return topic
+}

@@ -59,8 +59,7 @@ func (h history) refreshed(prior, stored, latch api.DesiredState) (api.DesiredSt
 // restarts reports whether applying the state may clear a latch. One that the
 // plan did not see is never cleared: a saved plan may be older than the failover.
 func (h history) restarts(planned api.DesiredState) bool {
-	changed := h.tracked() && !slices.Contains(h.Configured, orMirroring(planned))
-	return changed && (h.Latch != "" || planned.FailedOver())
+	return h.Latch != "" && !slices.Contains(h.Configured, orMirroring(planned))
 }
 
 // overrules reports whether a latch keeps the configured state from holding.

@@ -9,17 +9,13 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/identityschema"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 )
 
-var (
-	_ resource.ResourceWithConfigure   = (*mirrorTopic)(nil)
-	_ resource.ResourceWithIdentity    = (*mirrorTopic)(nil)
-	_ resource.ResourceWithImportState = (*mirrorTopic)(nil)
-	_ resource.ResourceWithModifyPlan  = (*mirrorTopic)(nil)
-)
+var _ mirrorResource = (*mirrorTopic)(nil)
 
 type mirrorTopic struct {
 	engineUser
@@ -48,47 +44,26 @@ func topicReporter(ctx context.Context, diags *diag.Diagnostics) reporter {
 }
 
 func (r *mirrorTopic) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	var model topicModel
-	resp.Diagnostics.Append(req.Plan.Get(ctx, &model)...)
-	ctx, cancel := withTimeout(ctx, model.Timeouts.Create, &resp.Diagnostics)
-	defer cancel()
-	report := topicReporter(ctx, &resp.Diagnostics)
-	result, ok := r.put(ctx, report, model, api.Options{CreateOnly: true})
-	if !ok {
-		return
-	}
-	// The topic is declared from here on, so it is recorded whatever comes of the wait.
-	model.ID = types.StringValue(model.id())
-	resp.Diagnostics.Append(resp.State.Set(ctx, model)...)
-	resp.Diagnostics.Append(resp.Identity.Set(ctx, model.topicIdentity)...)
-	appliedHistory(model.state(), result.Topic.Latch).save(ctx, resp.Private, &resp.Diagnostics)
-	report.failed(ctx, r.engine.client.Wait(ctx, result.Target), adviceIfUnfinished)
+	r.change(ctx, req.Plan, &resp.Diagnostics).create(ctx, resp)
 }
 
 func (r *mirrorTopic) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
-	var model topicModel
-	resp.Diagnostics.Append(req.Plan.Get(ctx, &model)...)
-	restart := loadHistory(ctx, req.Private, &resp.Diagnostics).restarts(model.state())
-	ctx, cancel := withTimeout(ctx, model.Timeouts.Update, &resp.Diagnostics)
-	defer cancel()
-	report := topicReporter(ctx, &resp.Diagnostics)
-	result, ok := r.put(ctx, report, model, api.Options{Restart: restart})
-	// As for a mirror, a failed wait keeps the prior state.
-	if !ok || report.failed(ctx, r.engine.client.Wait(ctx, result.Target)) {
-		return
-	}
-	resp.Diagnostics.Append(resp.State.Set(ctx, model)...)
-	resp.Diagnostics.Append(resp.Identity.Set(ctx, model.topicIdentity)...)
-	appliedHistory(model.state(), result.Topic.Latch).save(ctx, resp.Private, &resp.Diagnostics)
+	r.change(ctx, req.Plan, &resp.Diagnostics).update(ctx, resp)
 }
 
-func (r *mirrorTopic) put(ctx context.Context, report reporter, model topicModel, options api.Options) (api.Result, bool) {
-	client, ok := report.connect(ctx, r.engine)
-	if !ok {
-		return api.Result{}, false
+func (r *mirrorTopic) change(ctx context.Context, plan tfsdk.Plan, diags *diag.Diagnostics) change {
+	var model topicModel
+	diags.Append(plan.Get(ctx, &model)...)
+	return change{
+		reporter: topicReporter(ctx, diags), engine: r.engine, state: model.state(), timeouts: model.Timeouts,
+		put: func(ctx context.Context, client *api.Client, options api.Options) (api.Result, error) {
+			return client.PutTopic(ctx, model.Mirror, model.Topic, model.spec(), options)
+		},
+		record: func(ctx context.Context, state *tfsdk.State, identity *tfsdk.ResourceIdentity) diag.Diagnostics {
+			model.ID = types.StringValue(model.id())
+			return append(state.Set(ctx, model), identity.Set(ctx, model.topicIdentity)...)
+		},
 	}
-	result, err := client.PutTopic(ctx, model.Mirror, model.Topic, model.spec(), options)
-	return result, !report.failed(ctx, err)
 }
 
 func (r *mirrorTopic) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
@@ -125,16 +100,12 @@ func (r *mirrorTopic) Read(ctx context.Context, req resource.ReadRequest, resp *
 func (r *mirrorTopic) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	var model topicModel
 	resp.Diagnostics.Append(req.State.Get(ctx, &model)...)
-	ctx, cancel := withTimeout(ctx, model.Timeouts.Delete, &resp.Diagnostics)
-	defer cancel()
-	report := topicReporter(ctx, &resp.Diagnostics)
-	client, ok := report.connect(ctx, r.engine)
-	if !ok {
-		return
-	}
-	if _, err := client.DeleteTopic(ctx, model.Mirror, model.Topic, api.Options{}); !api.IsNotFound(err) && !report.failed(ctx, err) {
-		report.failed(ctx, client.WaitTopicDeleted(ctx, model.Mirror, model.Topic))
-	}
+	topicReporter(ctx, &resp.Diagnostics).delete(ctx, r.engine, model.Timeouts, func(ctx context.Context, client *api.Client) error {
+		if _, err := client.DeleteTopic(ctx, model.Mirror, model.Topic, api.Options{}); err != nil {
+			return err
+		}
+		return client.WaitTopicDeleted(ctx, model.Mirror, model.Topic)
+	})
 }
 
 func (*mirrorTopic) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {

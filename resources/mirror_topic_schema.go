@@ -35,7 +35,7 @@ func mirrorTopicSchema(ctx context.Context) schema.Schema {
 			"mirror": keyAttribute("The mirror's name.", api.ValidateName),
 			"topic":  keyAttribute("The topic's name, on both clusters.", api.ValidateTopicName),
 			"start_from": withDefault(textAttribute("Where the copy begins: `earliest`, `latest` or an RFC 3339 time. "+
-				"Changing it does not move a copy that has begun.", api.ValidateStartFrom), api.Earliest),
+				"It cannot change once the copy has begun.", api.ValidateStartFrom), api.Earliest),
 			"state": enumAttribute("What the topic should do. Of this state and the mirror's, the later in the list holds; unset follows the mirror. "+
 				"Only a change of this value in the configuration restarts a topic that has failed over on its own.", api.DesiredStates()...),
 			"rebuild_version": rebuildVersionAttribute("the topic if it has diverged"),

@@ -40,7 +40,11 @@ func TestATopicStartsWhereItIsToldAndChangesInPlace(t *testing.T) {
 		resource.TestStep{ResourceName: topicAddress, ImportState: true, ImportStateVerify: true},
 		resource.TestStep{ResourceName: topicAddress, ImportState: true, ImportStateId: topic, ExpectError: words("the form MIRROR/TOPIC")},
 		resource.TestStep{
-			Config:           f.config(f.mirror(), f.topic(topic, `start_from = "2026-01-01T02:00:00+02:00"`, paused)),
+			Config:      f.config(f.mirror(), f.topic(topic, `start_from = "2026-01-01T02:00:00+02:00"`)),
+			ExpectError: words("that cannot change"),
+		},
+		resource.TestStep{
+			Config:           f.config(f.mirror(), f.topic(topic, `start_from = "latest"`, paused)),
 			ConfigPlanChecks: expectAction(topicAddress, plancheck.ResourceActionUpdate),
 			PostApplyFunc:    func() { assertState(t, f.m, topic, api.StatePaused) },
 		},

@@ -1,0 +1,106 @@
+package resources
+
+import (
+	"context"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+)
+
+const adviceIfUnfinished = "Terraform marks the resource as tainted. Run `terraform untaint` on it to keep it, or destroy it. " +
+	"A plan to replace it is refused, because that would fail its topics over."
+
+func timeoutsAttribute(ctx context.Context) schema.Attribute {
+	fallback := " Default: `" + api.DefaultTimeout.String() + "`."
+	return timeouts.Attributes(ctx, timeouts.Opts{
+		Create:            true,
+		Update:            true,
+		Delete:            true,
+		CreateDescription: "How long to wait until the topics exist and are being copied. Catching up is never waited for." + fallback,
+		UpdateDescription: "How long to wait for a change, including a promotion's wait for zero lag." + fallback,
+		DeleteDescription: "How long to wait until the topics are writable and released." + fallback,
+	})
+}
+
+// change is the apply of one resource's PUT.
+type change struct {
+	reporter
+	engine   *Engine
+	state    api.DesiredState
+	timeouts timeouts.Value
+	put      func(context.Context, *api.Client, api.Options) (api.Result, error)
+	// record writes the planned values.
+	record func(context.Context, *tfsdk.State, *tfsdk.ResourceIdentity) diag.Diagnostics
+}
+
+// create records the resource as soon as the engine has it, whatever comes of the wait.
+func (c change) create(ctx context.Context, resp *resource.CreateResponse) {
+	c.within(ctx, c.engine, c.timeouts.Create, func(ctx context.Context, client *api.Client) {
+		result, err := c.put(ctx, client, api.Options{CreateOnly: true})
+		if c.failed(ctx, err) {
+			return
+		}
+		c.diags.Append(c.record(ctx, &resp.State, resp.Identity)...)
+		appliedHistory(c.state, ownLatch(result)).save(ctx, resp.Private, c.diags)
+		c.failed(ctx, client.Wait(ctx, result.Target), adviceIfUnfinished)
+	})
+}
+
+// update keeps the prior state after a failed wait, so that the next apply waits for an unfinished failover again.
+func (c change) update(ctx context.Context, resp *resource.UpdateResponse) {
+	restart := loadHistory(ctx, resp.Private, c.diags).restarts(c.state)
+	c.within(ctx, c.engine, c.timeouts.Update, func(ctx context.Context, client *api.Client) {
+		result, err := c.put(ctx, client, api.Options{Restart: restart})
+		if c.failed(ctx, err) || c.failed(ctx, client.Wait(ctx, result.Target)) {
+			return
+		}
+		c.diags.Append(c.record(ctx, &resp.State, resp.Identity)...)
+		appliedHistory(c.state, ownLatch(result)).save(ctx, resp.Private, c.diags)
+	})
+}
+
+// ownLatch returns the latch of the mirror or topic that was put.
+func ownLatch(result api.Result) api.DesiredState {
+	if result.Topic != nil {
+		return result.Topic.Latch
+	}
+	return result.Mirror.Latch
+}
+
+// delete runs a DELETE and its wait. What is gone already counts as deleted.
+func (r reporter) delete(ctx context.Context, engine *Engine, limits timeouts.Value, remove func(context.Context, *api.Client) error) {
+	r.within(ctx, engine, limits.Delete, func(ctx context.Context, client *api.Client) {
+		if err := remove(ctx, client); !api.IsNotFound(err) {
+			r.failed(ctx, err)
+		}
+	})
+}
+
+// timeout reads one of a resource's timeouts, given its default.
+type timeout func(context.Context, time.Duration) (time.Duration, diag.Diagnostics)
+
+// within connects and acts, both under the timeout.
+func (r reporter) within(ctx context.Context, engine *Engine, timeout timeout, act func(context.Context, *api.Client)) {
+	limit, diags := timeout(ctx, api.DefaultTimeout)
+	r.diags.Append(diags...)
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	if client, ok := r.connect(ctx, engine); ok {
+		act(ctx, client)
+	}
+}
+
+// connect returns the engine's client, unless that or anything before it has failed.
+func (r reporter) connect(ctx context.Context, engine *Engine) (*api.Client, bool) {
+	if r.diags.HasError() {
+		return nil, false
+	}
+	client, err := engine.connect(ctx)
+	return client, !r.failed(ctx, err)
+}
