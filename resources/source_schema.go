@@ -61,10 +61,10 @@ func saslAttribute() schema.SingleNestedAttribute {
 			"external_id":      wordAttribute("The external ID that the role asks for."),
 			"region":           wordAttribute("The region whose token service grants the role."),
 		}),
-		"kerberos": groupAttribute("For `GSSAPI`, with either `keytab_wo` or a password.", map[string]schema.Attribute{
+		"kerberos": groupAttribute("For `GSSAPI`.", map[string]schema.Attribute{
 			"config":            required(wordAttribute("The text of a `krb5.conf`.")),
 			"service_name":      wordAttribute("The first part of the brokers' principals. Default: `kafka`."),
-			"keytab_wo":         secretAttribute("A keytab, as `filebase64` reads it. It needs `keytab_wo_version`."),
+			"keytab_wo":         secretAttribute("A keytab, as `filebase64` reads it."),
 			"keytab_wo_version": versionAttribute("`keytab_wo`"),
 		}),
 	})

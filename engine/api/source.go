@@ -59,7 +59,7 @@ func Mechanisms() []Mechanism {
 }
 
 // SASL is a login. Username and Password are also OAuth's client ID and secret,
-// AWS's access key ID and secret key, and Kerberos's principal and password.
+// and AWS's access key ID and secret key. For Kerberos, Username is the principal.
 type SASL struct {
 	Mechanism       Mechanism `json:"mechanism"`
 	Username        string    `json:"username,omitempty"`
@@ -96,7 +96,7 @@ type AWS struct {
 	Region     string `json:"region,omitempty"`
 }
 
-// Kerberos refines GSSAPI. A keytab stands in for the password.
+// Kerberos is what GSSAPI needs. The keytab takes the place of a password.
 type Kerberos struct {
 	// Config is the text of a krb5.conf.
 	Config string `json:"config"`

@@ -27,19 +27,14 @@ func (s *Source) SecretFields() []SecretField {
 	if login.AWS != nil && login.Username != "" {
 		fields = append(fields, SecretField{"sasl.aws.sessionToken", &login.AWS.SessionToken, login.PasswordVersion, false})
 	}
-	if login.usesKeytab() {
+	if login.Kerberos != nil {
 		fields = append(fields, SecretField{"sasl.kerberos.keytab", &login.Kerberos.Keytab, login.Kerberos.KeytabVersion, true})
 	}
 	return fields
 }
 
-// usesKeytab goes by the version, since that is all that a stored source shows of a keytab.
-func (s *SASL) usesKeytab() bool {
-	return s.Kerberos != nil && s.Kerberos.KeytabVersion != nil
-}
-
 func (s *SASL) takesPassword() bool {
-	elsewhere := s.PasswordFile != "" || s.PasswordEnv != "" || s.usesKeytab() || s.OAuth != nil && s.OAuth.AssertionFile != ""
+	elsewhere := s.PasswordFile != "" || s.PasswordEnv != "" || s.Kerberos != nil || s.OAuth != nil && s.OAuth.AssertionFile != ""
 	return s.Username != "" && !elsewhere
 }
 

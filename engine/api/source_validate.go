@@ -159,14 +159,14 @@ func (s *SASL) check() *SourceError {
 func (s *SASL) checkCredential() *SourceError {
 	given := 0
 	for _, set := range []bool{
-		s.Password != "", s.PasswordFile != "", s.PasswordEnv != "", s.usesKeytab(), s.OAuth != nil && s.OAuth.AssertionFile != "",
+		s.Password != "", s.PasswordFile != "", s.PasswordEnv != "", s.Kerberos != nil, s.OAuth != nil && s.OAuth.AssertionFile != "",
 	} {
 		if set {
 			given++
 		}
 	}
 	return cmp.Or(
-		sourceFault(given > 1, "sasl.password", "give only one of a password, a password file, a password variable, an assertion file and a keytab"),
+		sourceFault(given > 1, "sasl.password", "give only one of a password, a password file, a password variable, an assertion file and Kerberos's keytab"),
 		sourceFault(given > 0 && s.Username == "", "sasl.username", "is needed with a password"),
 	)
 }
@@ -226,8 +226,5 @@ func (k *Kerberos) check() *SourceError {
 	if k == nil {
 		return nil
 	}
-	return cmp.Or(
-		sourceFault(!strings.Contains(k.Config, "["), "sasl.kerberos.config", "needs the text of a krb5.conf, not a path"),
-		sourceFault(k.Keytab != "" && k.KeytabVersion == nil, "sasl.kerberos.keytabVersion", "is needed with a keytab"),
-	)
+	return sourceFault(!strings.Contains(k.Config, "["), "sasl.kerberos.config", "needs the text of a krb5.conf, not a path")
 }

@@ -123,9 +123,8 @@ func (s *settings) kerberos(login *api.SASL, options *settings) {
 	}
 	login.Username = options.take("principal")
 	login.Kerberos = &api.Kerberos{
-		ServiceName:   cmp.Or(s.take("sasl.kerberos.service.name"), options.take("serviceName")),
-		Keytab:        api.Secret(base64.StdEncoding.EncodeToString(s.file(jaasKey+": keyTab", keytab))),
-		KeytabVersion: new(int64(1)),
-		Config:        secrets.Text(s.file("the krb5.conf (set KRB5_CONFIG to its path)", cmp.Or(os.Getenv("KRB5_CONFIG"), "/etc/krb5.conf"))),
+		ServiceName: cmp.Or(s.take("sasl.kerberos.service.name"), options.take("serviceName")),
+		Keytab:      api.Secret(base64.StdEncoding.EncodeToString(s.file(jaasKey+": keyTab", keytab))),
+		Config:      secrets.Text(s.file("the krb5.conf (set KRB5_CONFIG to its path)", cmp.Or(os.Getenv("KRB5_CONFIG"), "/etc/krb5.conf"))),
 	}
 }

@@ -129,6 +129,8 @@ func (s *settings) finish() error {
 			line := slices.IndexFunc(s.lines, func(line string) bool { return strings.HasPrefix(line, key) })
 			// This is likely the cause of any other fault.
 			return fmt.Errorf("line %d is not key=value; a value that goes on in the next line needs a backslash at the line's end", line+1)
+		case key == "username" || key == "password":
+			return fmt.Errorf("%s belongs inside %s, whose lines but the last must each end in a backslash", key, jaasKey)
 		case securityKey.MatchString(key) && !tuningKey.MatchString(key):
 			s.failf("%s concerns security, and is not supported here; remove it or check its spelling (docs/manual/connecting.md lists the keys)", key)
 		default:

@@ -121,17 +121,23 @@ func (c Cluster) explain(ctx context.Context, f failure, preamble string) error 
 	if advice == "" {
 		return &diagnosis{fmt.Sprintf("%s%s: %v", preamble, f.address, f.err), f.err}
 	}
+	if _, guess := errors.AsType[*kgo.ErrFirstReadEOF](f.err); guess {
+		return &diagnosis{fmt.Sprintf("%s%s: %s", preamble, f.address, advice), f.err}
+	}
 	return &diagnosis{fmt.Sprintf("%s%s: %s (%v)", preamble, f.address, advice, f.err), f.err}
 }
 
-// probe finds out what a listener speaks. It never sends a credential that the failed attempt did not.
+// noMechanism is for a SASL handshake that only asks. Every listener answers one, with or without SASL.
+const noMechanism = "NONE"
+
+// probe finds out what a listener speaks. It sends no password or token.
 func (c Cluster) probe(ctx context.Context, f failure) string {
 	if dialFailed(f.err) {
 		return adviseDial(f.err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	mechanism := "NONE"
+	mechanism := noMechanism
 	if c.login != nil {
 		mechanism = c.login.Name()
 	}
@@ -166,7 +172,7 @@ func (c Cluster) adviseLogin(handshake *kmsg.SASLHandshakeResponse) string {
 
 func (c Cluster) probeTransport(ctx context.Context, address string) string {
 	if c.tls != nil {
-		if _, err := (Cluster{}).ask(ctx, address, kmsg.NewPtrApiVersionsRequest()); err == nil {
+		if _, err := (Cluster{}).ask(ctx, address, &kmsg.SASLHandshakeRequest{Mechanism: noMechanism}); err == nil {
 			return "the listener speaks plaintext, and TLS is configured; turn TLS off, or use the port of a TLS listener"
 		}
 	}

@@ -21,15 +21,13 @@ import (
 // ticket from a goroutine, and a [Cluster] is never closed.
 type kerberosLogin struct {
 	login       *api.SASL
-	allowed     Allowed
 	user, realm string
 	config      *config.Config
-	// keytab is nil for a login by password.
-	keytab *keytab.Keytab
+	keytab      *keytab.Keytab
 }
 
-func newKerberos(login *api.SASL, allowed Allowed) (sasl.Mechanism, error) {
-	k := &kerberosLogin{login: login, allowed: allowed, keytab: keytab.New()}
+func newKerberos(login *api.SASL) (sasl.Mechanism, error) {
+	k := &kerberosLogin{login: login, keytab: keytab.New()}
 	if !parses(func() (err error) {
 		k.config, err = config.NewFromString(strings.ReplaceAll(login.Kerberos.Config, "\r", ""))
 		if _, harmless := errors.AsType[config.UnsupportedDirective](err); harmless {
@@ -42,10 +40,6 @@ func newKerberos(login *api.SASL, allowed Allowed) (sasl.Mechanism, error) {
 	k.user, k.realm, _ = strings.Cut(login.Username, "@")
 	if k.realm = cmp.Or(k.realm, k.config.LibDefaults.DefaultRealm); k.realm == "" {
 		return nil, &api.SourceError{Field: "sasl.username", Message: "needs a realm, as in user@EXAMPLE.COM, since the krb5.conf has no default_realm"}
-	}
-	if login.Kerberos.Keytab == "" {
-		k.keytab = nil
-		return k, nil
 	}
 	raw, err := base64.StdEncoding.DecodeString(strings.TrimSpace(string(login.Kerberos.Keytab)))
 	if err != nil || !parses(func() error { return k.keytab.Unmarshal(raw) }) {
@@ -65,16 +59,8 @@ func (*kerberosLogin) Name() string { return string(api.GSSAPI) }
 
 // Authenticate gets a ticket for the broker.
 func (k *kerberosLogin) Authenticate(ctx context.Context, host string) (sasl.Session, []byte, error) {
-	password, err := k.allowed.password(k.login)
-	if err != nil {
-		return nil, nil, err
-	}
 	// Active Directory does not answer the FAST negotiation.
-	noFAST := client.DisablePAFXFAST(true)
-	kdc := client.NewWithPassword(k.user, k.realm, password, k.config, noFAST)
-	if k.keytab != nil {
-		kdc = client.NewWithKeytab(k.user, k.realm, k.keytab, k.config, noFAST)
-	}
+	kdc := client.NewWithKeytab(k.user, k.realm, k.keytab, k.config, client.DisablePAFXFAST(true))
 	defer kdc.Destroy()
 	service := cmp.Or(k.login.Kerberos.ServiceName, "kafka")
 	session, first, err := kerberos.Auth{Client: kdc, Service: service}.AsMechanism().Authenticate(ctx, host)

@@ -48,7 +48,7 @@ func newMechanism(login *api.SASL, allowed Allowed) (sasl.Mechanism, error) {
 	case api.AWSMSKIAM:
 		return newIAM(login, allowed), nil
 	case api.GSSAPI:
-		return newKerberos(login, allowed)
+		return newKerberos(login)
 	default:
 		return nil, &api.SourceError{Field: "sasl.mechanism", Message: fmt.Sprintf("this engine does not know %q", login.Mechanism)}
 	}

@@ -51,7 +51,7 @@ type Prepared struct {
 	// Changed reports settings that differ from the stored ones, and so must be tried first.
 	Changed bool
 	// Cluster is usable unless Unusable says why not, such as a secret that was
-	// not given. A source that is both changed and unusable must not be stored.
+	// not given. To store a source that is both changed and unusable forgets its secrets.
 	Cluster  Cluster
 	Unusable error
 }

@@ -36,6 +36,15 @@ type Config struct {
 	Audit *slog.Logger
 }
 
+// Permits refuses an address beyond loopback unless there are both TLS and a token.
+func (c Config) Permits(address net.Addr) error {
+	if host, _, _ := net.SplitHostPort(address.String()); api.LoopbackHost(host) || c.CertFile != "" && c.TokenFile != "" {
+		return nil
+	}
+	return fmt.Errorf("%s is not a loopback address, and whoever calls the API can fail over: "+
+		"give TLS (--tls-cert-file, --tls-key-file) and a token (--token-file), or listen on 127.0.0.1", address)
+}
+
 // Guard serves one listener.
 type Guard struct {
 	listener   net.Listener
@@ -60,9 +69,8 @@ func New(listener net.Listener, config Config) (*Guard, error) {
 		listener: listener, loopback: api.LoopbackHost(host), limits: defaultLimits(),
 		log: config.Log, audit: cmp.Or(config.Audit, config.Log), refusals: rate.NewLimiter(1, 20),
 	}
-	if !g.loopback && (config.CertFile == "" || config.TokenFile == "") {
-		return nil, fmt.Errorf("%s is not a loopback address, and whoever calls the API can fail over: "+
-			"give TLS (--tls-cert-file, --tls-key-file) and a token (--token-file), or listen on 127.0.0.1", listener.Addr())
+	if err := config.Permits(listener.Addr()); err != nil {
+		return nil, err
 	}
 	if g.certificate, err = newCertificate(config); err != nil {
 		return nil, err
