@@ -1,0 +1,138 @@
+package broker
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/connect"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/protocol"
+)
+
+const (
+	// connections is how many requests of a kind are in flight to one broker,
+	// which serves each connection's requests one at a time.
+	connections    = 2
+	produceTimeout = 15 * time.Second
+	// replyTimeout outlasts the 30 s after which a broker answers for markers that it could not replicate.
+	replyTimeout   = 35 * time.Second
+	maxProduceSize = 4 << 20
+	maxMarkers     = 4 * protocol.MaxMarkers
+)
+
+// Appender writes to a destination, many partitions a request. Its clients
+// carry nothing else, so that no other traffic delays a write or cuts its connection.
+type Appender struct {
+	clients []*kgo.Client
+	batches *sender
+	markers *sender
+}
+
+// NewAppender returns an appender, which connects on first use.
+func NewAppender(destination connect.Cluster) (*Appender, error) {
+	a := &Appender{}
+	for range connections {
+		// Produce and WriteTxnMarkers use different connections of a client.
+		client, err := destination.NewClient(kgo.RequestTimeoutOverhead(replyTimeout), kgo.BrokerMaxWriteBytes(1<<30))
+		if err != nil {
+			a.closeClients()
+			return nil, err
+		}
+		a.clients = append(a.clients, client)
+	}
+	a.batches = newSender(a.clients, maxProduceSize, produce, nil)
+	a.markers = newSender(a.clients, maxMarkers, mark, connectForMarkers)
+	return a, nil
+}
+
+// Close ends the requests that are still out.
+func (a *Appender) Close() {
+	a.batches.close()
+	a.markers.close()
+	a.closeClients()
+}
+
+func (a *Appender) closeClients() {
+	for _, client := range a.clients {
+		client.Close()
+	}
+}
+
+func produce(ctx context.Context, to *kgo.Broker, writes []*write) (map[TopicPartition]answer[protocol.Ack], error) {
+	req := kmsg.NewPtrProduceRequest()
+	req.Acks, req.TimeoutMillis = -1, int32(produceTimeout.Milliseconds())
+	names := map[[16]byte]string{}
+	for name, writes := range byTopic(writes) {
+		topic := kmsg.ProduceRequestTopic{Topic: name, TopicID: writes[0].TopicID}
+		names[topic.TopicID] = name
+		for _, w := range writes {
+			topic.Partitions = append(topic.Partitions, kmsg.ProduceRequestTopicPartition{Partition: w.Partition, Records: w.batch})
+		}
+		req.Topics = append(req.Topics, topic)
+	}
+	resp, err := req.RequestWith(ctx, to)
+	if err != nil {
+		return nil, err
+	}
+	answers := make(map[TopicPartition]answer[protocol.Ack], len(writes))
+	for _, t := range resp.Topics {
+		if t.Topic == "" {
+			t.Topic = names[t.TopicID]
+		}
+		for _, p := range t.Partitions {
+			got := answered(protocol.Ack{BaseOffset: p.BaseOffset, Retimed: p.LogAppendTime != -1}, p.ErrorCode)
+			if got.err != nil && p.ErrorMessage != nil {
+				got.err = fmt.Errorf("%w (%s)", got.err, *p.ErrorMessage)
+			}
+			answers[TopicPartition{t.Topic, p.Partition}] = got
+		}
+	}
+	return answers, nil
+}
+
+func mark(ctx context.Context, to *kgo.Broker, writes []*write) (map[TopicPartition]answer[protocol.Ack], error) {
+	req := kmsg.NewPtrWriteTxnMarkersRequest()
+	for _, w := range writes {
+		marker := kmsg.WriteTxnMarkersRequestMarker{
+			ProducerID: w.producerID, ProducerEpoch: w.epoch, CoordinatorEpoch: int32(w.epoch),
+			Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: w.Topic, Partitions: []int32{w.Partition}}},
+		}
+		for range w.weight {
+			req.Markers = append(req.Markers, marker)
+		}
+	}
+	resp, err := req.RequestWith(ctx, to)
+	if err != nil {
+		return nil, err
+	}
+	answers := make(map[TopicPartition]answer[protocol.Ack], len(writes))
+	for _, m := range resp.Markers {
+		for _, t := range m.Topics {
+			for _, p := range t.Partitions {
+				if name := (TopicPartition{t.Topic, p.Partition}); answers[name].err == nil {
+					answers[name] = answered(protocol.Ack{}, p.ErrorCode)
+				}
+			}
+		}
+	}
+	return answers, nil
+}
+
+// connectForMarkers opens the connection that markers use. Otherwise a slow
+// dial would lie between the check of the lease and the send, and a failed one
+// would count as a marker of unknown fate.
+func connectForMarkers(ctx context.Context, to *kgo.Broker) error {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	req := kmsg.NewPtrMetadataRequest()
+	req.Topics = []kmsg.MetadataRequestTopic{}
+	resp, err := req.RequestWith(ctx, to)
+	if err != nil {
+		return err
+	}
+	return kerr.ErrorForCode(resp.ErrorCode)
+}

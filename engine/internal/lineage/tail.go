@@ -1,0 +1,62 @@
+package lineage
+
+import (
+	"context"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/batch"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/protocol"
+)
+
+// lookBack spans the most padding that can follow a misplaced write unnoticed.
+const lookBack = protocol.MaxMarkers + 24
+
+// TailStart returns where the tail of the offsets from floor up to end begins:
+// at the last batch of records, or some way into the padding that follows it.
+func (l Log) TailStart(ctx context.Context, floor, end int64) (int64, error) {
+	from := end
+	for _, back := range []int64{1, 4, 32, lookBack} {
+		if from <= floor {
+			break
+		}
+		from = max(floor, end-back)
+		data, err := l.Cluster.FetchRaw(ctx, l.Leader, from, 1)
+		if err != nil {
+			return 0, err
+		}
+		for b, err := range batch.Each(data) {
+			if err != nil {
+				return 0, err
+			}
+			if !b.Control && b.Records > 0 && b.BaseOffset < end {
+				return max(floor, min(from, b.BaseOffset)), nil
+			}
+		}
+	}
+	return from, nil
+}
+
+// Find returns the first batch among the offsets from from up to end that match accepts, or nil.
+func (l Log) Find(ctx context.Context, from, end int64, match func(batch.Batch) bool) (*batch.Batch, error) {
+	for size := int32(firstFetch); from < end; size = min(4*size, largestFetch) {
+		data, err := l.Cluster.FetchRaw(ctx, l.Leader, from, size)
+		if err != nil {
+			return nil, err
+		}
+		before := from
+		for b, err := range batch.Each(data) {
+			switch {
+			case err != nil:
+				return nil, err
+			case b.BaseOffset >= end:
+				return nil, nil
+			case b.LastOffset >= from && match(b):
+				return &b, nil
+			}
+			from = max(from, b.LastOffset+1)
+		}
+		if from == before {
+			return nil, l.Cluster.Wrap("fetch", errNoData)
+		}
+	}
+	return nil, nil
+}

@@ -1,0 +1,43 @@
+package protocol
+
+import "time"
+
+const (
+	// SettleTime is how long a write of unknown fate is given to land before a
+	// fence is sent. A marker that arrives later than this, yet before the
+	// fence, overshoots its gap and fails the partition.
+	SettleTime = 3 * time.Second
+	// Lifetime is how long after its sending a write is taken to be able to land.
+	Lifetime = 30 * time.Second
+)
+
+// doubt is what is known of the writes that got no reply. The zero value is none.
+type doubt struct {
+	// since is when the latest of them was given up on.
+	since time.Time
+	// landsAt is the log end that shows the only such write to have landed, or
+	// 0 when there may be several.
+	landsAt int64
+	// fence is the epoch of the first fence sent against them, or 0.
+	fence int16
+}
+
+func (d *doubt) held() bool { return !d.since.IsZero() }
+
+// add notes a write that would bring the log end to landsAt.
+func (d *doubt) add(landsAt int64) {
+	if d.held() {
+		landsAt = 0
+	}
+	d.since, d.landsAt = time.Now(), landsAt
+}
+
+// resolve ends the doubt if the position shows that no write can still take effect.
+// latestFence is the highest epoch that was ever sent.
+func (d *doubt) resolve(at position, latestFence int16) {
+	landed := d.landsAt != 0 && at.end == d.landsAt
+	fenced := d.fence != 0 && at.producer != nil && at.producer.Epoch >= latestFence
+	if landed || fenced {
+		*d = doubt{}
+	}
+}
