@@ -52,7 +52,7 @@ const (
 var table = []Transition{
 	{states{unknown, stopping, stopped}, Start, alignment},
 	{states{alignment}, Aligned, mirroring},
-	{states{mirroring, fencing}, LargeGap, alignment},
+	{states{fencing, mirroring, paused}, LargeGap, alignment},
 	{states{mirroring}, Doubt, fencing},
 	{states{fencing}, Fenced, mirroring},
 	{states{alignment, fencing, recovery, mirroring, failed}, Pause, pausing},
@@ -61,7 +61,7 @@ var table = []Transition{
 	{states{unknown, alignment, fencing, recovery, mirroring, pausing, paused, failed}, Stop, stopping},
 	{states{stopping}, Drained, stopped},
 	{states{unknown, alignment, fencing, recovery, mirroring, pausing, paused}, Fail, failed},
-	{states{failed}, Retry, mirroring},
+	{states{failed}, Retry, alignment},
 	{states{fencing, recovery, mirroring, pausing, paused, failed}, Rebuild, alignment},
 	{states{alignment, fencing, mirroring, pausing, paused, failed}, Truncate, recovery},
 	{states{recovery}, InSync, mirroring},
@@ -84,7 +84,7 @@ func Next(from api.PartitionState, on Event) (api.PartitionState, bool) {
 // Path returns the states that a partition passes through to reach a desired
 // state when nothing fails, starting with the one that it is in.
 func Path(from api.PartitionState, to api.DesiredState) []api.PartitionState {
-	events := []Event{Start, Resume, Aligned}
+	events := []Event{Start, Retry, Resume, Aligned}
 	switch to {
 	case api.Paused:
 		events = []Event{Start, Pause, Drained}

@@ -1,0 +1,245 @@
+package replicator
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lifecycle"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/planner"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/protocol"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+)
+
+const (
+	// maxPaddedLoss is the longest expired range that is padded unasked, at 78 bytes an offset.
+	maxPaddedLoss = 10_000_000
+	// maxPaddedHoles is how many offsets of large holes are padded before filler is worth a round of cleaning.
+	maxPaddedHoles = 250_000
+	// keptLosses is how many lost ranges a record lists.
+	keptLosses = 10
+)
+
+// Copy mirrors until ctx ends or the partition fails. It returns
+// [ErrNeedsFiller] when the topic must align first.
+func (p *Partition) Copy(ctx context.Context) error {
+	return p.work(ctx, func(ctx context.Context) error {
+		r, err := p.resume(ctx)
+		if err != nil {
+			return err
+		}
+		if err := p.crossExpired(ctx, r); err != nil {
+			return err
+		}
+		if record := p.Record(); r.start < record.Start || record.Filler != nil {
+			return ErrNeedsFiller
+		}
+		f, err := r.source.Fetchers.open(r.source.Leader, p.writer.End(), r.ends.stable, p.sawSource)
+		if err != nil {
+			return err
+		}
+		defer f.close()
+		return p.follow(ctx, r, f)
+	})
+}
+
+func (p *Partition) follow(ctx context.Context, r route, f *feed) error {
+	for running := false; ; {
+		o := f.look()
+		idle := o.head.Count == 0
+		switch {
+		case idle && o.err != nil:
+			return o.err
+		case p.tooManyHoles(o):
+			p.wantsFiller = true
+			return ErrNeedsFiller
+		case !idle:
+			if err := p.write(ctx, r, f, o.head); err != nil {
+				return err
+			}
+		case o.complete:
+			p.reachedEnd()
+		}
+		if !running && (!idle || o.complete) {
+			if err := p.running(ctx); err != nil {
+				return err
+			}
+			running = true
+		}
+		if err := p.await(ctx, &r, f, idle); err != nil {
+			return err
+		}
+	}
+}
+
+// await waits for news if the partition is idle, and does a check that is due.
+func (p *Partition) await(ctx context.Context, r *route, f *feed, idle bool) error {
+	if !idle && len(p.poked) == 0 {
+		return nil
+	}
+	select {
+	case <-f.ready:
+		return nil
+	case <-p.poked:
+		return p.recheck(ctx, r, idle)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// running notes that both clusters have served the partition.
+func (p *Partition) running(ctx context.Context) error {
+	reached, last := api.StateMirroring, lifecycle.InSync
+	if p.topic.Traits().Recovering {
+		reached, last = api.StateULERecovery, lifecycle.Truncate
+	}
+	if err := p.enter(ctx, reached); err != nil {
+		return err
+	}
+	p.healthy()
+	p.track("", 0, 0, 0)
+	p.Fire(lifecycle.Retry, lifecycle.Resume, lifecycle.Fenced, lifecycle.Aligned, last)
+	return nil
+}
+
+func (p *Partition) reachedEnd() {
+	p.paddedHoles = 0
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.caughtUp = time.Now()
+}
+
+func (p *Partition) tooManyHoles(o outlook) bool {
+	return holeSize(o.head) > 0 && p.paddedHoles+o.holes >= maxPaddedHoles && p.topic.Traits().Compacted
+}
+
+// write appends the feed's head, or pads some of it.
+func (p *Partition) write(ctx context.Context, r route, f *feed, step planner.Step) error {
+	if err := p.admit(ctx, r, step); err != nil {
+		return err
+	}
+	var err error
+	if step.Kind == planner.Data {
+		err = p.append(ctx, step)
+	} else {
+		err = p.pad(ctx, step.End())
+	}
+	if err != nil {
+		return err
+	}
+	if holeSize(step) > 0 {
+		p.paddedHoles += p.writer.End() - step.Offset
+	}
+	f.advance(p.writer.End())
+	return nil
+}
+
+// admit does what must precede a step: the source's leader epoch is stored
+// before anything of it is written, once the one before has been checked.
+func (p *Partition) admit(ctx context.Context, r route, step planner.Step) error {
+	if step.Offset != p.writer.End() {
+		return errRerouted
+	}
+	if step.Kind == planner.Hole {
+		if err := p.topic.CrossHole(ctx); err != nil {
+			return err
+		}
+	}
+	known := p.Record().Epoch
+	if (known == nil && step.SourceEpoch < 0) || (known != nil && known.Epoch == step.SourceEpoch) {
+		return nil
+	}
+	if r.source.Leader.Epoch < 0 {
+		// This source cannot refuse a fetch from an earlier leader epoch, so nothing else has checked.
+		if err := p.checkEpoch(ctx, r.source); err != nil {
+			return err
+		}
+	}
+	return p.store(ctx, func(record *state.Partition) {
+		if known == nil || known.From < step.Offset {
+			record.PreviousEpoch = known
+		}
+		if record.Epoch = (&state.SourceEpoch{Epoch: step.SourceEpoch, From: step.Offset}); step.SourceEpoch < 0 {
+			record.Epoch, record.PreviousEpoch = nil, nil
+		}
+	})
+}
+
+func (p *Partition) append(ctx context.Context, step planner.Step) error {
+	if err := p.writer.Append(ctx, step.Batch, step.Count); err != nil {
+		return p.refused(ctx, err, len(step.Batch))
+	}
+	p.strikes = 0
+	p.wrote(func(c *api.Counters) {
+		c.Records += step.Count
+		c.Bytes += int64(len(step.Batch))
+		c.Batches++
+		if step.Reencoded {
+			c.ReencodedBatches++
+		}
+	})
+	return nil
+}
+
+// pad takes one request's worth of the offsets up to end.
+func (p *Partition) pad(ctx context.Context, end int64) error {
+	before := p.writer.End()
+	var err error
+	if p.writer.InDoubt() {
+		p.Fire(lifecycle.Doubt)
+		if err = p.writer.Fence(ctx); err == nil {
+			p.Fire(lifecycle.Fenced)
+		}
+	} else {
+		err = p.writer.Pad(ctx, min(end-before, protocol.MaxMarkers))
+	}
+	if err != nil {
+		return err
+	}
+	p.wrote(func(c *api.Counters) { c.Padding += p.writer.End() - before })
+	return nil
+}
+
+// crossExpired brings the position to the source's log start, and records what was lost on the way.
+func (p *Partition) crossExpired(ctx context.Context, r route) error {
+	position, start := p.writer.End(), p.Record().Start
+	lost := api.OffsetRange{From: max(position, start), To: r.ends.start}
+	if lost.From >= lost.To {
+		return nil
+	}
+	long := lost.To-lost.From > maxPaddedLoss
+	// While nothing has been copied, filler can take the place of padding and no record goes with it.
+	refill := position < start || (position == start && long)
+	err := p.store(ctx, func(record *state.Partition) {
+		addLoss(record, lost)
+		if record.Epoch, record.PreviousEpoch = nil, nil; refill {
+			record.Start = lost.To
+		}
+	})
+	if err != nil {
+		return err
+	}
+	p.log.Warn("the source expired records before they were copied", "from", lost.From, "to", lost.To)
+	if long && !refill {
+		return p.failure(api.CauseRecordsExpired, -1, "the source expired offsets %d to %d before they were copied, more than the %d that are passed over unasked",
+			lost.From, lost.To-1, maxPaddedLoss)
+	}
+	for !refill && p.writer.End() < lost.To && err == nil {
+		err = p.pad(ctx, lost.To)
+	}
+	return err
+}
+
+// addLoss counts each offset once, however often its range is met.
+func addLoss(record *state.Partition, lost api.OffsetRange) {
+	ranges := slices.Clone(record.Lost)
+	if n := len(ranges); n > 0 && ranges[n-1].To >= lost.From {
+		record.LostOffsets += max(lost.To-ranges[n-1].To, 0)
+		ranges[n-1].To = max(ranges[n-1].To, lost.To)
+	} else {
+		record.LostOffsets += lost.To - lost.From
+		ranges = append(ranges, lost)
+	}
+	record.Lost = ranges[max(len(ranges)-keptLosses, 0):]
+}

@@ -1,0 +1,177 @@
+package replicator
+
+import (
+	"sync"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/broker"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/planner"
+)
+
+const (
+	// readAhead is the unwritten bytes below which a partition is fetched again.
+	readAhead = 768 << 10
+	// stepBytes is what a step costs beside its batch.
+	stepBytes = 64
+	// largeHole is the size from which filler beats padding.
+	largeHole = 16
+)
+
+// sourceEnds is what a source's leader last said of a partition.
+type sourceEnds struct{ start, stable, end int64 }
+
+// chunk is the steps of one fetch, whose memory is freed together.
+type chunk struct {
+	steps []planner.Step
+	bytes int64
+}
+
+// feed is the steps of one partition from an offset on, fetched ahead of their appending.
+type feed struct {
+	fetcher *fetcher
+	leader  broker.Leader
+	observe func(sourceEnds)
+	// ready is signalled when there is news.
+	ready chan struct{}
+
+	mu     sync.Mutex
+	chunks []chunk
+	// next is the offset to fetch from.
+	next    int64
+	stable  int64
+	pending int
+	holes   int64
+	// answered is set once the source has taken a fetch without an error.
+	answered bool
+	closed   bool
+	err      error
+}
+
+func holeSize(s planner.Step) int64 {
+	if s.Kind == planner.Hole && s.Count >= largeHole {
+		return s.Count
+	}
+	return 0
+}
+
+// outlook is what a feed holds.
+type outlook struct {
+	// head is the next step; its Count is 0 when there is none.
+	head planner.Step
+	// holes totals the large holes of all buffered steps.
+	holes int64
+	// complete reports that no more is fetched until some is written or the source grows.
+	complete bool
+	// err comes after the buffered steps.
+	err error
+}
+
+func (f *feed) look() outlook {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	o := outlook{holes: f.holes, err: f.err}
+	o.complete = f.err != nil || f.pending >= readAhead || (f.answered && f.next >= f.stable)
+	if len(f.chunks) > 0 {
+		o.head = f.chunks[0].steps[0]
+	}
+	return o
+}
+
+// advance drops what lies below the log end, which is inside the head or at its end.
+func (f *feed) advance(end int64) {
+	f.mu.Lock()
+	first := &f.chunks[0]
+	head := &first.steps[0]
+	f.holes -= holeSize(*head)
+	head.Offset, head.Count = end, head.End()-end
+	f.holes += holeSize(*head)
+	full, freed := f.pending >= readAhead, int64(0)
+	if head.Count == 0 {
+		f.pending -= len(head.Batch) + stepBytes
+		if first.steps = first.steps[1:]; len(first.steps) == 0 {
+			freed, *first = first.bytes, chunk{}
+			f.chunks = f.chunks[1:]
+		}
+	}
+	hungry := full && f.pending < readAhead
+	f.mu.Unlock()
+	if freed > 0 {
+		f.fetcher.account.add(-freed)
+	}
+	if hungry {
+		f.fetcher.touch(f)
+	}
+}
+
+func (f *feed) close() {
+	f.mu.Lock()
+	f.closed = true
+	var freed int64
+	for _, c := range f.chunks {
+		freed += c.bytes
+	}
+	f.chunks = nil
+	f.mu.Unlock()
+	f.fetcher.account.add(-freed)
+	f.fetcher.remove(f)
+}
+
+// want returns the offset to fetch from, and whether the feed is alive and has room.
+func (f *feed) want() (offset int64, alive, room bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.next, !f.closed && f.err == nil, f.pending < readAhead
+}
+
+// deliver plans a fetch from offset, and returns the bytes that it gave.
+func (f *feed) deliver(offset int64, fetched planner.Fetched, ends sourceEnds) int {
+	steps, err := planner.Plan(offset, fetched)
+	c, useful := chunk{steps: steps, bytes: int64(len(fetched.Data) + stepBytes*len(steps))}, 0
+	var holes int64
+	for _, s := range steps {
+		useful += len(s.Batch) + stepBytes
+		holes += holeSize(s)
+		if s.Reencoded {
+			c.bytes += int64(len(s.Batch))
+		}
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.closed || f.err != nil {
+		return 0
+	}
+	f.observe(ends)
+	f.err, f.stable, f.answered = err, ends.stable, true
+	if len(steps) > 0 {
+		f.fetcher.account.add(c.bytes)
+		f.chunks = append(f.chunks, c)
+		f.next, f.pending, f.holes = steps[len(steps)-1].End(), f.pending+useful, f.holes+holes
+	}
+	signal(f.ready)
+	return useful - stepBytes*len(steps)
+}
+
+// acknowledge notes a reply that left the partition out because nothing had changed.
+func (f *feed) acknowledge() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !f.answered {
+		f.answered = true
+		signal(f.ready)
+	}
+}
+
+func (f *feed) fail(err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.err == nil {
+		f.err = broker.Source.Wrap("fetch", err)
+		signal(f.ready)
+	}
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,245 @@
+package replicator
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/broker"
+)
+
+const (
+	partitionBytes = 1 << 20
+	responseBytes  = 8 << 20
+	longestPoll    = 500 * time.Millisecond
+	shortestPoll   = 2 * time.Millisecond
+)
+
+// fetcher keeps one fetch in flight to one broker. Within a session a request
+// names only the partitions that changed, so idle ones cost it nothing.
+type fetcher struct {
+	broker  *kgo.Broker
+	account *account
+	limiter *Limiter
+	wake    chan struct{}
+
+	mu    sync.Mutex
+	feeds map[broker.TopicPartition]*feed
+	// changed holds the partitions whose part in the session may be out of date.
+	changed map[broker.TopicPartition]struct{}
+
+	// The rest belongs to run.
+	sessionID, sessionEpoch int32
+	session                 map[broker.TopicPartition]member
+	names                   map[[16]byte]string
+	// full holds the partitions that are left out until they have room, and filledAt is when the last one was.
+	full     map[broker.TopicPartition]struct{}
+	filledAt time.Time
+}
+
+// member is a partition as the broker's session has it.
+type member struct {
+	feed   *feed
+	offset int64
+}
+
+func newFetcher(to *kgo.Broker, account *account, limiter *Limiter) *fetcher {
+	return &fetcher{
+		broker: to, account: account, limiter: limiter, wake: make(chan struct{}, 1),
+		feeds: map[broker.TopicPartition]*feed{}, changed: map[broker.TopicPartition]struct{}{},
+		session: map[broker.TopicPartition]member{}, names: map[[16]byte]string{}, full: map[broker.TopicPartition]struct{}{},
+	}
+}
+
+func (f *fetcher) add(feed *feed) {
+	f.mu.Lock()
+	f.feeds[feed.leader.TopicPartition] = feed
+	f.mu.Unlock()
+	f.touch(feed)
+}
+
+func (f *fetcher) remove(feed *feed) {
+	f.mu.Lock()
+	if f.feeds[feed.leader.TopicPartition] == feed {
+		delete(f.feeds, feed.leader.TopicPartition)
+	}
+	f.mu.Unlock()
+	f.touch(feed)
+}
+
+func (f *fetcher) touch(feed *feed) {
+	f.mu.Lock()
+	f.changed[feed.leader.TopicPartition] = struct{}{}
+	f.mu.Unlock()
+	signal(f.wake)
+}
+
+func (f *fetcher) run(ctx context.Context) {
+	for ctx.Err() == nil {
+		if err := f.round(ctx); err != nil && ctx.Err() == nil {
+			for _, m := range f.session {
+				m.feed.fail(err)
+			}
+			f.endSession()
+		}
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, feed := range f.feeds {
+		defer feed.fail(errClosed)
+	}
+}
+
+func (f *fetcher) round(ctx context.Context) error {
+	if err := f.account.wait(ctx); err != nil {
+		return err
+	}
+	maxBytes, err := f.limiter.wait(ctx)
+	if err != nil {
+		return err
+	}
+	req := broker.NewFetch(maxBytes)
+	named := f.prepare(req)
+	if len(f.session) == 0 {
+		f.endSession()
+		select {
+		case <-f.wake:
+		case <-ctx.Done():
+		}
+		return nil
+	}
+	resp, err := req.RequestWith(ctx, f.broker)
+	if err != nil {
+		return err
+	}
+	if err := kerr.ErrorForCode(resp.ErrorCode); err != nil {
+		if f.sessionEpoch > 0 && lostSession(err) {
+			f.sessionID = 0
+			f.endSession()
+			return nil
+		}
+		return err
+	}
+	stuck := f.dispatch(resp)
+	for _, feed := range named {
+		feed.acknowledge()
+	}
+	if f.sessionID, f.sessionEpoch = resp.SessionID, f.sessionEpoch%math.MaxInt32+1; f.sessionID == 0 {
+		f.endSession()
+	}
+	if stuck {
+		return backoff.Sleep(ctx, 10*shortestPoll)
+	}
+	return nil
+}
+
+func lostSession(err error) bool {
+	return errors.Is(err, kerr.FetchSessionIDNotFound) || errors.Is(err, kerr.InvalidFetchSessionEpoch) ||
+		errors.Is(err, kerr.FetchSessionTopicIDError)
+}
+
+// endSession makes the next request a full one, which also closes the old session.
+func (f *fetcher) endSession() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for name := range f.session {
+		f.changed[name] = struct{}{}
+	}
+	clear(f.session)
+	clear(f.names)
+	f.sessionEpoch = 0
+}
+
+// prepare puts the changes to the session into the request, and returns the feeds that it names.
+func (f *fetcher) prepare(req *kmsg.FetchRequest) (named []*feed) {
+	f.mu.Lock()
+	changed := make(map[broker.TopicPartition]*feed, len(f.changed))
+	for name := range f.changed {
+		changed[name] = f.feeds[name]
+	}
+	clear(f.changed)
+	f.mu.Unlock()
+
+	for name, feed := range changed {
+		var offset int64
+		var alive, room bool
+		if feed != nil {
+			offset, alive, room = feed.want()
+		}
+		delete(f.full, name)
+		if alive && room {
+			broker.AddToFetch(req, feed.leader, offset, partitionBytes)
+			f.session[name], f.names[feed.leader.TopicID] = member{feed, offset}, name.Topic
+			named = append(named, feed)
+			continue
+		}
+		if alive {
+			f.full[name], f.filledAt = struct{}{}, time.Now()
+		}
+		if old, ok := f.session[name]; ok {
+			req.ForgottenTopics = append(req.ForgottenTopics, kmsg.FetchRequestForgottenTopic{
+				Topic: name.Topic, TopicID: old.feed.leader.TopicID, Partitions: []int32{name.Partition},
+			})
+			delete(f.session, name)
+		}
+	}
+	req.SessionID, req.SessionEpoch, req.MaxWaitMillis = f.sessionID, f.sessionEpoch, int32(f.poll().Milliseconds())
+	return named
+}
+
+// poll is how long the broker may wait for records. A partition that was left
+// out cannot rejoin until the reply, so the wait is short while one is likely to.
+func (f *fetcher) poll() time.Duration {
+	if len(f.full) == 0 {
+		return longestPoll
+	}
+	return min(max(time.Since(f.filledAt)/4, shortestPoll), longestPoll)
+}
+
+// dispatch hands each feed its part, and reports a reply with bytes that moved none of them on.
+func (f *fetcher) dispatch(resp *kmsg.FetchResponse) (stuck bool) {
+	total, moved := 0, false
+	for _, t := range resp.Topics {
+		for i := range t.Partitions {
+			total += len(t.Partitions[i].RecordBatches)
+		}
+	}
+	for _, t := range resp.Topics {
+		if t.Topic == "" {
+			t.Topic = f.names[t.TopicID]
+		}
+		for i := range t.Partitions {
+			p := &t.Partitions[i]
+			if m, ok := f.session[broker.TopicPartition{Topic: t.Topic, Partition: p.Partition}]; ok {
+				moved = f.hand(m, p, total) || moved
+			}
+		}
+	}
+	return total > 0 && !moved
+}
+
+func (f *fetcher) hand(m member, p *kmsg.FetchResponseTopicPartition, responseSize int) (moved bool) {
+	if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
+		m.feed.fail(err)
+	} else {
+		fetched := broker.Fetched(p)
+		if 2*len(fetched.Data) < responseSize {
+			// A slow partition must not keep the whole response in memory.
+			fetched.Data = bytes.Clone(fetched.Data)
+		}
+		f.limiter.charge(m.feed.deliver(m.offset, fetched, sourceEnds{p.LogStartOffset, fetched.LastStable, p.HighWatermark}))
+	}
+	offset, alive, _ := m.feed.want()
+	if moved = offset != m.offset || !alive; moved {
+		f.touch(m.feed)
+	}
+	return moved
+}

@@ -1,0 +1,72 @@
+package replicator
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/broker"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/connect"
+)
+
+var errClosed = errors.New("the connection to the source was replaced")
+
+// Fetchers reads one mirror's partitions, with one fetch session at each source broker.
+type Fetchers struct {
+	client  *kgo.Client
+	account *account
+	limiter *Limiter
+
+	ctx     context.Context //nolint:containedctx // A fetch outlives the partitions that it serves.
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	mu       sync.Mutex
+	byBroker map[int32]*fetcher
+}
+
+// NewFetchers returns fetchers with a client of their own, since a long poll blocks its connection.
+func NewFetchers(source connect.Cluster, budget *Budget, limiter *Limiter) (*Fetchers, error) {
+	client, err := source.NewClient(kgo.BrokerMaxReadBytes(1 << 30))
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	return &Fetchers{
+		client: client, account: &account{budget: budget}, limiter: limiter,
+		ctx: ctx, cancel: cancel, byBroker: map[int32]*fetcher{},
+	}, nil
+}
+
+// Close fails every open feed.
+func (fs *Fetchers) Close() {
+	fs.mu.Lock()
+	fs.cancel()
+	fs.mu.Unlock()
+	fs.running.Wait()
+	fs.client.Close()
+}
+
+// open starts to fetch a partition from offset. stable is its last stable offset so far.
+func (fs *Fetchers) open(leader broker.Leader, offset, stable int64, observe func(sourceEnds)) (*feed, error) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	if fs.ctx.Err() != nil {
+		return nil, broker.Source.Wrap("fetch", errClosed)
+	}
+	if leader.Broker < 0 {
+		return nil, broker.Source.Wrap("fetch", kerr.LeaderNotAvailable)
+	}
+	from := fs.byBroker[leader.Broker]
+	if from == nil {
+		from = newFetcher(fs.client.Broker(int(leader.Broker)), fs.account, fs.limiter)
+		fs.byBroker[leader.Broker] = from
+		fs.running.Go(func() { from.run(fs.ctx) })
+	}
+	f := &feed{fetcher: from, leader: leader, observe: observe, ready: make(chan struct{}, 1), next: offset, stable: stable}
+	from.add(f)
+	return f, nil
+}

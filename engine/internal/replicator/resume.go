@@ -1,0 +1,215 @@
+package replicator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/batch"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/broker"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lineage"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+)
+
+// route is a partition on both clusters, with the position checked against both.
+type route struct {
+	source      Source
+	destination Destination
+	// start is the destination's log start.
+	start int64
+	ends  sourceEnds
+}
+
+func (r route) pair() lineage.Pair {
+	return lineage.Pair{Source: r.source.Log, Destination: r.destination.reader()}
+}
+
+// locate reads the position and the log start from the destination's current leader.
+func (p *Partition) locate(ctx context.Context) (destination Destination, start int64, err error) {
+	if destination, err = p.topic.Destination(ctx, p.name.Partition); err != nil {
+		return destination, 0, err
+	}
+	leader := destination.Log.Leader
+	if leader.Epoch < p.leaderEpoch {
+		return destination, 0, broker.Destination.Wrap("find the leader", kerr.FencedLeaderEpoch)
+	}
+	p.leaderEpoch = leader.Epoch
+	if start, err = destination.Log.Cluster.Offset(ctx, leader, broker.LogStart); err != nil {
+		return destination, 0, err
+	}
+	if err := p.writer.Sync(ctx, destination.Log); err != nil {
+		return destination, 0, err
+	}
+	p.edit(func(s *api.PartitionStatus) { s.DestinationOffset = p.writer.End() })
+	return destination, start, nil
+}
+
+// resume reads the position and proves it: the log end alone is no proof.
+func (p *Partition) resume(ctx context.Context) (r route, err error) {
+	if r.destination, r.start, err = p.locate(ctx); err != nil {
+		return r, err
+	}
+	if r.source, err = p.topic.Source(ctx, p.name.Partition); err != nil {
+		return r, err
+	}
+	if r.ends, err = p.readSource(ctx, r.source); err != nil {
+		return r, err
+	}
+	if err := p.checkEpoch(ctx, r.source); err != nil {
+		return r, err
+	}
+	return r, p.checkTail(ctx, r)
+}
+
+// checkEpoch finds a source that has dropped records which were copied, even if it has grown past them since.
+func (p *Partition) checkEpoch(ctx context.Context, source Source) error {
+	record, position := p.Record(), p.writer.End()
+	last := record.Epoch
+	if last != nil && last.From >= position {
+		last = record.PreviousEpoch
+	}
+	if last == nil || last.From >= position {
+		return nil
+	}
+	found, err := source.Cluster.EpochEnd(ctx, source.Leader, last.Epoch)
+	if err != nil || found.End < 0 {
+		return err
+	}
+	if found.Epoch >= 0 && found.Epoch < last.Epoch {
+		found.End = min(found.End, last.From)
+	}
+	if found.End >= position {
+		return nil
+	}
+	return p.truncated(source, found.End, fmt.Sprintf(
+		"the source's log was cut at offset %d, after the offsets up to %d had been copied from its leader epoch %d", found.End, position, last.Epoch))
+}
+
+func (p *Partition) truncated(source Source, offset int64, what string) *state.Failure {
+	cause := "An unclean leader election does that"
+	if source.Leader.TopicID == [16]byte{} {
+		cause = "The source's topic was re-created, or had an unclean leader election"
+	}
+	return p.failure(api.CauseSourceTruncated, offset, "%s. %s", what, cause)
+}
+
+// checkTail compares the last batch, the padding after it, and all that is new since the last check.
+func (p *Partition) checkTail(ctx context.Context, r route) error {
+	from, err := p.checkOwner(ctx, r.destination, r.start)
+	if err != nil {
+		return err
+	}
+	var failure error
+	err = r.pair().Compare(ctx, max(from, p.Record().Start), p.writer.End(), func(d lineage.Difference) bool {
+		switch d.Kind {
+		case lineage.Unconfirmed:
+		case lineage.Covered, lineage.Open:
+			failure = lineage.Diverged(api.CauseDiverged, p.name.Partition, d)
+		case lineage.Changed, lineage.Beyond:
+			failure = p.unlike(r, d)
+		}
+		return failure == nil
+	})
+	if err := errors.Join(failure, err); err != nil {
+		return err
+	}
+	p.checked = p.writer.End()
+	return nil
+}
+
+// unlike explains a write of ours that the source does not have at that offset.
+// Only a marker that came too late lands there by our own doing.
+func (p *Partition) unlike(r route, d lineage.Difference) *state.Failure {
+	if d.Record == nil && d.Offset >= p.checked && (p.checked >= 0 || p.writer.InDoubt()) {
+		return lineage.Diverged(api.CauseDiverged, p.name.Partition, d)
+	}
+	return p.truncated(r.source, d.Offset, fmt.Sprintf("%s; the source ends at %d and the destination at %d", d, r.ends.end, p.writer.End()))
+}
+
+// checkOwner checks that only the partition's producer wrote the tail, and
+// returns where that tail begins. It needs no source.
+func (p *Partition) checkOwner(ctx context.Context, destination Destination, start int64) (int64, error) {
+	log, record, end := destination.reader(), p.Record(), p.writer.End()
+	if p.checked >= 0 && start > p.checked {
+		return 0, p.failure(api.CauseDiverged, p.checked,
+			"something else wrote to the destination from offset %d, and its log now starts at %d", p.checked, start)
+	}
+	from, err := log.TailStart(ctx, start, end)
+	if err != nil {
+		return 0, err
+	}
+	if p.checked >= 0 {
+		from = min(from, p.checked)
+	}
+	floor := max(start, record.Adopted)
+	foreign := func(b batch.Batch) bool { return !record.Producer.Assigned || b.ProducerID != record.Producer.ID }
+	first, err := log.Find(ctx, max(from, floor), end, foreign)
+	if err != nil || first == nil {
+		return from, err
+	}
+	// Search back for where the foreign writes began.
+	for span := int64(16); first.BaseOffset <= from && from > floor; span *= 8 {
+		from = max(floor, from-span)
+		earlier, err := log.Find(ctx, from, first.BaseOffset, foreign)
+		if err != nil {
+			return 0, err
+		}
+		if earlier != nil {
+			first = earlier
+		}
+	}
+	return 0, p.failure(api.CauseDiverged, first.BaseOffset,
+		"something else wrote to the destination at offset %d; its log now ends at %d", first.BaseOffset, end)
+}
+
+// errRerouted ends an attempt whose route is out of date.
+var errRerouted = errors.New("the partition's leader or log end changed")
+
+// recheck runs at each refresh. It finds what no append would on an idle
+// partition, and follows the source's log start.
+func (p *Partition) recheck(ctx context.Context, r *route, idle bool) error {
+	destination, err := p.topic.Destination(ctx, p.name.Partition)
+	if err != nil {
+		return err
+	}
+	source, err := p.topic.Source(ctx, p.name.Partition)
+	if err != nil {
+		return err
+	}
+	if destination.Log.Leader != r.destination.Log.Leader || source != r.source {
+		return errRerouted
+	}
+	ends := p.lastSource()
+	p.sawSource(ends)
+	if idle {
+		if end, err := destination.Log.End(ctx); err != nil {
+			return err
+		} else if end != p.writer.End() {
+			return errRerouted
+		}
+		if source.Leader.TopicID == [16]byte{} {
+			// Without topic IDs, only the records show that a topic was re-created.
+			if *r, err = p.resume(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	p.followStart(ctx, r, min(ends.start, p.writer.End()))
+	return nil
+}
+
+func (p *Partition) followStart(ctx context.Context, r *route, start int64) {
+	if start <= r.start || p.topic.Traits().OwnRetention {
+		return
+	}
+	// A topic that is only compacted refuses, and keeps the older records.
+	err := r.destination.Log.Cluster.Trim(ctx, r.destination.Log.Leader, start)
+	if err == nil || errors.Is(err, kerr.PolicyViolation) {
+		r.start = start
+		return
+	}
+	p.log.Warn("could not follow the source's log start", "offset", start, "error", err)
+}

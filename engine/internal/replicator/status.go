@@ -1,0 +1,136 @@
+package replicator
+
+import (
+	"context"
+	"time"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/broker"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lifecycle"
+)
+
+// progress follows a partition through one step of an alignment.
+type progress struct {
+	step                string
+	from, first, at, to int64
+	began               time.Time
+}
+
+// Status returns the partition's row.
+func (p *Partition) Status() api.PartitionStatus {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	s := p.status
+	s.SourceOffset, s.Lost, s.LostOffsets = p.source.end, p.record.Lost, p.record.LostOffsets
+	copied := s.DestinationOffset
+	if stop := p.record.Stop; stop != nil {
+		copied, s.DestinationOffset, s.SourceOffset = stop.LastMirrored, stop.LogEnd, stop.SourceOffset
+		s.LastMirroredOffset = new(stop.LastMirrored)
+	} else if p.source.stable < p.source.end {
+		s.OpenTransactionOffset = new(p.source.stable)
+	}
+	if s.Lag = max(s.SourceOffset-copied, 0); s.SourceOffset < 0 || copied < 0 {
+		s.Lag = api.UnknownOffset
+	}
+	if f := p.record.Failure; f != nil && s.State == api.StateFailed {
+		s.RetryAttempt, s.Cause, s.ErrorMessage = -1, f.Cause, f.Message
+	}
+	if s.State != api.StateFailed {
+		s.PreviousState = ""
+	}
+	s.Alignment = p.progress.report()
+	return s
+}
+
+func (g progress) report() *api.Alignment {
+	if g.step == "" {
+		return nil
+	}
+	a := &api.Alignment{Step: g.step, Done: g.at - g.from, Total: max(g.to, g.at) - g.from, SecondsLeft: -1}
+	if g.at > g.first {
+		a.SecondsLeft = int64(time.Since(g.began).Seconds() * float64(a.Total-a.Done) / float64(g.at-g.first))
+	}
+	return a
+}
+
+// track reports that a step which runs from one offset to another has come to at.
+func (p *Partition) track(step string, from, at, to int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.progress.step != step {
+		p.progress = progress{step: step, from: from, first: at, began: time.Now()}
+	}
+	p.progress.at, p.progress.to = at, to
+}
+
+// Fire applies the events that the partition's state has a transition for, in order.
+func (p *Partition) Fire(events ...lifecycle.Event) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	before := p.status.State
+	for _, event := range events {
+		p.status.State, _ = lifecycle.Next(p.status.State, event)
+	}
+	if p.status.State == before {
+		return
+	}
+	if p.status.State == api.StateFailed {
+		p.status.PreviousState = before
+	}
+	p.log.Debug("partition changed state", "from", before, "to", p.status.State)
+}
+
+// CaughtUpAt returns when the partition last had nothing to copy.
+func (p *Partition) CaughtUpAt() time.Time {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.caughtUp
+}
+
+// Observe reads the source's end for the status of a partition that is not
+// being fetched, and returns the last stable offset.
+func (p *Partition) Observe(ctx context.Context) (int64, error) {
+	source, err := p.topic.Source(ctx, p.name.Partition)
+	if err != nil {
+		return 0, err
+	}
+	ends, err := p.readSource(ctx, source)
+	return ends.stable, err
+}
+
+func (p *Partition) readSource(ctx context.Context, source Source) (ends sourceEnds, err error) {
+	if ends.stable, err = source.Cluster.Offset(ctx, source.Leader, broker.LastStable); err != nil {
+		return ends, err
+	}
+	if ends.start, ends.end, err = source.Bounds(ctx); err == nil {
+		p.sawSource(ends)
+	}
+	return ends, err
+}
+
+func (p *Partition) sawSource(ends sourceEnds) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.source, p.status.SourceSeenAt = ends, time.Now()
+}
+
+func (p *Partition) lastSource() sourceEnds {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.source
+}
+
+// wrote notes that the destination is right up to the writer's log end.
+func (p *Partition) wrote(count func(*api.Counters)) {
+	p.checked = p.writer.End()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.status.DestinationOffset = p.checked
+	count(&p.status.Copied)
+}
+
+func (p *Partition) edit(change func(*api.PartitionStatus)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change(&p.status)
+}

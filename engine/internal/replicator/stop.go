@@ -1,0 +1,111 @@
+package replicator
+
+import (
+	"context"
+	"errors"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lifecycle"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+)
+
+// Pause leaves a partition that is no longer copying as PAUSED. One that has failed stays so.
+func (p *Partition) Pause(ctx context.Context) error {
+	return p.work(ctx, func(ctx context.Context) error {
+		p.Fire(lifecycle.Pause)
+		if err := p.Inspect(ctx); err != nil {
+			return err
+		}
+		if err := p.enter(ctx, api.StatePaused); err != nil {
+			return err
+		}
+		p.Fire(lifecycle.Drained)
+		return nil
+	})
+}
+
+// Inspect reads the position of a partition that is not copying, and checks that nobody else has written.
+func (p *Partition) Inspect(ctx context.Context) error {
+	destination, start, err := p.locate(ctx)
+	if err != nil || p.writer.End() == p.checked {
+		return err
+	}
+	_, err = p.checkOwner(ctx, destination, start)
+	return err
+}
+
+// Halt stores the last mirrored offset, and seals the log if a write may still
+// be out. It needs no source, and can be repeated. It reports whether the
+// destination still has the topic that was mirrored into.
+func (p *Partition) Halt(ctx context.Context) (bool, error) {
+	err := p.retry(ctx, func(ctx context.Context) error {
+		if err := p.storeStop(ctx); err != nil || !p.writer.Outstanding() {
+			return err
+		}
+		if err := p.writer.Seal(ctx); err != nil {
+			return err
+		}
+		p.log.Info("sealed the log against a write of unknown fate", "offset", p.writer.End()-1)
+		return p.storeLogEnd(ctx)
+	})
+	if _, gone := errors.AsType[*state.Failure](err); gone {
+		return false, p.store(ctx, func(r *state.Partition) {
+			r.Start, r.Filler, r.Stop = 0, nil, &state.Stop{SourceOffset: p.lastSource().end}
+		})
+	}
+	return true, err
+}
+
+func (p *Partition) storeStop(ctx context.Context) error {
+	destination, start, err := p.locate(ctx)
+	if err != nil {
+		return err
+	}
+	record, end := p.Record(), p.writer.End()
+	if record.Stop != nil {
+		return p.storeLogEnd(ctx)
+	}
+	failure := record.Failure
+	if failure == nil && end != p.checked {
+		_, err := p.checkOwner(ctx, destination, start)
+		if failure, _ = errors.AsType[*state.Failure](err); err != nil && failure == nil {
+			return err
+		}
+	}
+	stop := state.Stop{LastMirrored: end, LogEnd: end, SourceOffset: p.lastSource().end}
+	if failure != nil && failure.Offset >= 0 {
+		stop.LastMirrored = min(end, failure.Offset)
+	}
+	return p.store(ctx, func(r *state.Partition) { r.State, r.Stop = api.StateStopping, &stop })
+}
+
+func (p *Partition) storeLogEnd(ctx context.Context) error {
+	stop := *p.Record().Stop
+	if stop.LogEnd == p.writer.End() {
+		return nil
+	}
+	stop.LogEnd = p.writer.End()
+	return p.store(ctx, func(r *state.Partition) { r.Stop = &stop })
+}
+
+// Trim removes a halted partition's filler before the first record, under [state.HoldFilling].
+func (p *Partition) Trim(ctx context.Context) error { return gone(p.retry(ctx, p.trimStart)) }
+
+// Purge removes the filler in a halted partition's holes, under [state.HoldCleaning].
+func (p *Partition) Purge(ctx context.Context) error {
+	if p.Record().Filler == nil {
+		return nil
+	}
+	if err := p.retry(ctx, func(ctx context.Context) error { return p.clean(ctx, true) }); err != nil {
+		return gone(err)
+	}
+	return p.storeLogEnd(ctx)
+}
+
+// gone drops the failure of a topic that was deleted, with its filler, during the stop.
+func gone(err error) error {
+	if _, ok := errors.AsType[*state.Failure](err); ok {
+		return nil
+	}
+	return err
+}
