@@ -46,6 +46,12 @@ func (b *Backoff) Notable() bool { return b.attempts >= 4 && bits.OnesCount(uint
 // Reset forgets the failures.
 func (b *Backoff) Reset() { b.attempts = 0 }
 
+// UntilTick returns the time to the next multiple of the interval on the clock.
+// Loops that wake together can share their requests.
+func UntilTick(interval time.Duration) time.Duration {
+	return time.Until(time.Now().Truncate(interval).Add(interval))
+}
+
 // Sleep waits, and returns the context's error if that ends first.
 func Sleep(ctx context.Context, d time.Duration) error {
 	if d <= 0 {

@@ -54,7 +54,7 @@ func (d Difference) String() string {
 	}[d.Kind], d.Offset)
 }
 
-// Pair is a partition on both clusters.
+// Pair is a partition on both clusters. Source is zero for one that only the destination has.
 type Pair struct{ Source, Destination Log }
 
 // Compare calls visit with each difference among the destination's offsets
@@ -91,6 +91,9 @@ type sourceCursor struct {
 }
 
 func (p Pair) openSource(ctx context.Context, end int64) (*sourceCursor, error) {
+	if p.Source.Cluster == nil {
+		return &sourceCursor{shortAt: new(int64)}, nil
+	}
 	start, sourceEnd, err := p.Source.Bounds(ctx)
 	if err != nil {
 		return nil, err

@@ -30,7 +30,7 @@ func wayOut(cause api.Cause) string {
 	case api.CauseSourceClusterChanged:
 		return "Point the mirror at its own source again and " + recoverIt + ", or stop it and create a new one"
 	case api.CauseSourceTopicDeleted:
-		return "The destination keeps its records. Stop the topic to make it writable, or rebuild it once the source has the topic again"
+		return "The destination keeps its records: stop the topic to make it writable. If the source gets the topic again, " + recoverIt + " and then rebuild it"
 	case api.CauseLoop:
 		return "Stop the mirror that runs the other way, then " + recoverIt
 	case api.CauseRecordsExpired:

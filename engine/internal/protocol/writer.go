@@ -28,6 +28,8 @@ type Writer struct {
 	log      Log
 	synced   bool
 	end      int64
+	// reach is the highest log end that this writer's own writes can have made.
+	reach    int64
 	epoch    int16
 	sequence int32
 	doubt    doubt
@@ -46,6 +48,9 @@ func NewWriter(identity Identity, clean bool) *Writer {
 
 // End returns the offset that the next write takes.
 func (w *Writer) End() int64 { return w.end }
+
+// Reach returns the highest log end that a write of this writer can have made.
+func (w *Writer) Reach() int64 { return w.reach }
 
 // InDoubt reports that a gap must begin with a [Writer.Fence].
 func (w *Writer) InDoubt() bool { return w.doubt.held() }
@@ -110,6 +115,7 @@ func (w *Writer) Pad(ctx context.Context, count int64) error {
 		// The reply has one error code for all the markers.
 		end, err := w.log.HighWatermark(ctx)
 		if err != nil {
+			w.reach = max(w.reach, w.end+count)
 			return err
 		}
 		if end != w.end+count {
@@ -212,6 +218,7 @@ func (w *Writer) done(count int64) {
 }
 
 func (w *Writer) failed(err error, count int64) error {
+	w.reach = max(w.reach, w.end+count)
 	if errors.Is(err, ErrUnknownFate) {
 		w.doubt.add(w.end + count)
 	}

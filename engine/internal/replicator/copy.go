@@ -61,7 +61,7 @@ func (p *Partition) follow(ctx context.Context, r route, f *feed) error {
 		case o.complete:
 			p.reachedEnd()
 		}
-		if !running && (!idle || o.complete) {
+		if !running && o.answered {
 			if err := p.running(ctx); err != nil {
 				return err
 			}

@@ -61,6 +61,7 @@ type outlook struct {
 	holes int64
 	// complete reports that no more is fetched until some is written or the source grows.
 	complete bool
+	answered bool
 	// err comes after the buffered steps.
 	err error
 }
@@ -68,7 +69,7 @@ type outlook struct {
 func (f *feed) look() outlook {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	o := outlook{holes: f.holes, err: f.err}
+	o := outlook{holes: f.holes, answered: f.answered, err: f.err}
 	o.complete = f.err != nil || f.pending >= readAhead || (f.answered && f.next >= f.stable)
 	if len(f.chunks) > 0 {
 		o.head = f.chunks[0].steps[0]

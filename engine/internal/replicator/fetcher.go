@@ -168,6 +168,7 @@ func (f *fetcher) prepare(req *kmsg.FetchRequest) (named []*feed) {
 	clear(f.changed)
 	f.mu.Unlock()
 
+	poll := longestPoll
 	for name, feed := range changed {
 		var offset int64
 		var alive, room bool
@@ -179,6 +180,9 @@ func (f *fetcher) prepare(req *kmsg.FetchRequest) (named []*feed) {
 			broker.AddToFetch(req, feed.leader, offset, partitionBytes)
 			f.session[name], f.names[feed.leader.TopicID] = member{feed, offset}, name.Topic
 			named = append(named, feed)
+			if !feed.look().answered {
+				poll = shortestPoll
+			}
 			continue
 		}
 		if alive {
@@ -191,7 +195,7 @@ func (f *fetcher) prepare(req *kmsg.FetchRequest) (named []*feed) {
 			delete(f.session, name)
 		}
 	}
-	req.SessionID, req.SessionEpoch, req.MaxWaitMillis = f.sessionID, f.sessionEpoch, int32(f.poll().Milliseconds())
+	req.SessionID, req.SessionEpoch, req.MaxWaitMillis = f.sessionID, f.sessionEpoch, int32(min(poll, f.poll()).Milliseconds())
 	return named
 }
 

@@ -55,6 +55,7 @@ func (d Destination) reader() lineage.Log {
 
 // Traits are the facts about a topic that change how it is copied.
 type Traits struct {
+	Refresh   time.Duration
 	Compacted bool
 	// OwnRetention keeps the destination from following the source's log start.
 	OwnRetention bool
@@ -77,6 +78,8 @@ type Partition struct {
 	strikes int
 	// checked is the log end up to which the destination is known to be right, or -1.
 	checked int64
+	// inspected is the log end at which the tail was last found to be ours, or -1.
+	inspected int64
 	// leaderEpoch is the highest seen on the destination; older metadata is not acted on.
 	leaderEpoch int32
 	// paddedHoles counts the offsets of large holes that were padded since the partition last had no lag.
@@ -96,7 +99,7 @@ func NewPartition(name string, record state.Partition, topic Topic, lease state.
 	p := &Partition{
 		name:  broker.TopicPartition{Topic: name, Partition: record.Partition},
 		topic: topic, lease: lease, log: log.With("partition", record.Partition),
-		poked: make(chan struct{}, 1), checked: -1, leaderEpoch: -1, record: record,
+		poked: make(chan struct{}, 1), checked: -1, inspected: -1, leaderEpoch: -1, record: record,
 		source: sourceEnds{api.UnknownOffset, api.UnknownOffset, api.UnknownOffset},
 		status: api.PartitionStatus{Topic: name, Partition: record.Partition, State: record.State, DestinationOffset: api.UnknownOffset},
 	}
@@ -165,4 +168,9 @@ func (i identity) StoreProducer(ctx context.Context, producer state.Producer, lo
 		}
 		r.Producer = producer
 	})
+}
+
+// Delete removes a partition's record in a transaction.
+func Delete(tx *state.Tx, topic string, partition int32) {
+	state.Partitions.Delete(tx, state.TopicHome(topic), strconv.Itoa(int(partition)))
 }

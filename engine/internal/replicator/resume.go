@@ -133,7 +133,7 @@ func (p *Partition) unlike(r route, d lineage.Difference) *state.Failure {
 // returns where that tail begins. It needs no source.
 func (p *Partition) checkOwner(ctx context.Context, destination Destination, start int64) (int64, error) {
 	log, record, end := destination.reader(), p.Record(), p.writer.End()
-	if p.checked >= 0 && start > p.checked {
+	if p.checked >= 0 && start > max(p.checked, p.writer.Reach()) {
 		return 0, p.failure(api.CauseDiverged, p.checked,
 			"something else wrote to the destination from offset %d, and its log now starts at %d", p.checked, start)
 	}

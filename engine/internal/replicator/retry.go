@@ -84,14 +84,13 @@ func (p *Partition) setBack(err error) {
 	p.Fire(lifecycle.Fail)
 }
 
-// healthy forgets the failures so far, and reports whether there were any.
-func (p *Partition) healthy() bool {
+// healthy forgets the failures so far.
+func (p *Partition) healthy() {
 	if p.retries.Attempts() == 0 {
-		return false
+		return
 	}
 	p.retries.Reset()
 	p.edit(func(s *api.PartitionStatus) { s.RetryAttempt, s.Cause, s.ErrorMessage = 0, "", "" })
-	return true
 }
 
 // final returns the failure that an error stands for, or nil if another attempt may succeed.

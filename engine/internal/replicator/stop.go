@@ -3,17 +3,22 @@ package replicator
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lifecycle"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
+const watchEvery = 5 * time.Second
+
 // Pause leaves a partition that is no longer copying as PAUSED. One that has failed stays so.
 func (p *Partition) Pause(ctx context.Context) error {
+	p.healthy()
 	return p.work(ctx, func(ctx context.Context) error {
 		p.Fire(lifecycle.Pause)
-		if err := p.Inspect(ctx); err != nil {
+		if err := p.inspect(ctx); err != nil {
 			return err
 		}
 		if err := p.enter(ctx, api.StatePaused); err != nil {
@@ -24,13 +29,32 @@ func (p *Partition) Pause(ctx context.Context) error {
 	})
 }
 
-// Inspect reads the position of a partition that is not copying, and checks that nobody else has written.
-func (p *Partition) Inspect(ctx context.Context) error {
+// Watch keeps the status of a paused or failed partition current until ctx
+// ends, and fails a paused one whose topics were tampered with.
+func (p *Partition) Watch(ctx context.Context) error {
+	for {
+		ours := p.inspect(ctx)
+		_, theirs := p.Observe(ctx)
+		if failure, ok := errors.AsType[*state.Failure](errors.Join(ours, theirs)); ok {
+			if err := p.Fail(ctx, failure); err != nil {
+				return err
+			}
+		}
+		if err := backoff.Sleep(ctx, backoff.UntilTick(min(p.topic.Traits().Refresh, watchEvery))); err != nil {
+			return err
+		}
+	}
+}
+
+// inspect reads the position of a partition that is not copying, and checks that nobody else has written.
+func (p *Partition) inspect(ctx context.Context) error {
 	destination, start, err := p.locate(ctx)
-	if err != nil || p.writer.End() == p.checked {
+	if end := p.writer.End(); err != nil || end == p.checked || end == p.inspected || p.Record().Failure != nil {
 		return err
 	}
-	_, err = p.checkOwner(ctx, destination, start)
+	if _, err = p.checkOwner(ctx, destination, start); err == nil {
+		p.inspected = p.writer.End()
+	}
 	return err
 }
 
@@ -38,6 +62,7 @@ func (p *Partition) Inspect(ctx context.Context) error {
 // be out. It needs no source, and can be repeated. It reports whether the
 // destination still has the topic that was mirrored into.
 func (p *Partition) Halt(ctx context.Context) (bool, error) {
+	p.healthy()
 	err := p.retry(ctx, func(ctx context.Context) error {
 		if err := p.storeStop(ctx); err != nil || !p.writer.Outstanding() {
 			return err
@@ -108,4 +133,13 @@ func gone(err error) error {
 		return nil
 	}
 	return err
+}
+
+// Stopped takes note of the record that the topic has stored at the end of its stop.
+func (p *Partition) Stopped() {
+	p.mu.Lock()
+	p.record.State, p.record.Failure, p.progress = api.StateStopped, nil, progress{}
+	p.mu.Unlock()
+	p.healthy()
+	p.Fire(lifecycle.Drained)
 }

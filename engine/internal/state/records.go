@@ -125,14 +125,36 @@ type Handled struct {
 
 // Rebuild is a rebuild in progress.
 type Rebuild struct {
-	// Saved is set once the destination's own records are in the side topic.
-	Saved bool `json:"saved,omitempty"`
-	// Recreated is set once the old topic is gone.
-	Recreated bool `json:"recreated,omitempty"`
 	// Truncation marks a rebuild that on_source_truncation asked for.
 	Truncation bool `json:"truncation,omitempty"`
-	// Groups holds the destination's commits, which go with the deleted topic.
+	// Starts holds where each partition's first copy began, if there was one.
+	Starts []int64 `json:"starts,omitempty"`
+	// Old is set once the destination's own records are in the side topic.
+	Old *OldTopic `json:"old,omitempty"`
+	// Recreated is set once the old topic is gone.
+	Recreated bool `json:"recreated,omitempty"`
+}
+
+// OldTopic is what a rebuild keeps of the topic that it deletes: enough to
+// create the next one with the source gone.
+type OldTopic struct {
+	ID string `json:"id"`
+	// SavedTo holds, by partition, the offset up to which its own records were saved.
+	SavedTo []int64 `json:"savedTo"`
+	// Agreed holds, by partition, the offset up to which it equalled the source.
+	Agreed []int64 `json:"agreed"`
+	// Partitions is the number that the next topic gets.
+	Partitions        int32         `json:"partitions"`
+	ReplicationFactor int16         `json:"replicationFactor"`
+	Configs           []TopicConfig `json:"configs,omitempty"`
+	// Groups holds the commits, which Kafka deletes with the topic.
 	Groups []GroupOffset `json:"groups,omitempty"`
+}
+
+// TopicConfig is one override of a topic.
+type TopicConfig struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
 }
 
 // GroupOffset is a group's commit on one partition.

@@ -1,0 +1,144 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/broker"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lineage"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metadata"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/replicator"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/topic"
+)
+
+const (
+	// reopenAfter is how soon settings that could not be opened are tried again. A file that they name may have come.
+	reopenAfter = 5 * time.Second
+)
+
+var errMirrorGone = errors.New("the mirror was deleted")
+
+// mirror is the connections and tasks of one mirror on this engine.
+type mirror struct {
+	supervisor *Supervisor
+	name, id   string
+	log        *slog.Logger
+	shared     topic.Mirror
+	discovery  *metadata.Discovery
+	limiter    replicator.Limiter
+	cancel     context.CancelFunc
+	tasks      sync.WaitGroup
+	// runners counts the topics that use the mirror. The supervisor's mutex guards it.
+	runners int
+
+	mu sync.Mutex
+	// opened is the record that link, or linkErr, came from.
+	opened   state.Mirror
+	openedAt time.Time
+	link     *topic.Link
+	linkErr  error
+	// limited is the generation whose rate limit is in force.
+	limited int64
+	closed  bool
+}
+
+func (s *Supervisor) startMirror(name, id string) (*mirror, error) {
+	appender, err := broker.NewAppender(s.config.Destination)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	m := &mirror{supervisor: s, name: name, id: id, log: s.config.Log.With("mirror", name), cancel: cancel}
+	env := metadata.Env{Store: s.config.Store, Mirror: name, Source: m.sourceClient, Destination: s.client, Log: m.log}
+	m.discovery = metadata.NewDiscovery(env)
+	m.shared = topic.Mirror{
+		Link: m.currentLink, Cluster: s.config.Destination, Destination: s.destination, Appender: appender,
+		Configs: metadata.NewConfigs(env), Groups: metadata.NewGroups(env),
+	}
+	m.tasks.Go(func() { m.discovery.Run(ctx) })
+	m.tasks.Go(func() { m.shared.Groups.Run(ctx) })
+	m.tasks.Go(func() { m.tend(ctx) })
+	return m, nil
+}
+
+func (m *mirror) close() {
+	m.cancel()
+	m.mu.Lock()
+	m.closed = true
+	m.dropLink()
+	m.mu.Unlock()
+	m.tasks.Wait()
+	m.shared.Appender.Close()
+}
+
+func (m *mirror) record() (state.Mirror, bool) {
+	record, _ := state.Mirrors.Get(m.supervisor.view, state.MirrorHome(m.name), "")
+	return record, record.ID == m.id
+}
+
+func (m *mirror) sourceClient() (*kgo.Client, error) {
+	link, err := m.currentLink()
+	if err != nil {
+		return nil, err
+	}
+	return link.Source.Client(), nil
+}
+
+// currentLink returns the connection for the stored settings, and replaces one for earlier settings.
+func (m *mirror) currentLink() (*topic.Link, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	record, ok := m.record()
+	if !ok || m.closed {
+		return nil, errMirrorGone
+	}
+	same := slices.Equal(record.Secrets, m.opened.Secrets) &&
+		(record.Generation == m.opened.Generation || reflect.DeepEqual(record.Spec.Source, m.opened.Spec.Source))
+	if m.opened = record; same && (m.link != nil || time.Since(m.openedAt) < reopenAfter) {
+		m.setLimit(record)
+		return m.link, m.linkErr
+	}
+	m.dropLink()
+	m.openedAt = time.Now()
+	m.link, m.linkErr = m.openLink(record)
+	m.setLimit(record)
+	return m.link, m.linkErr
+}
+
+func (m *mirror) openLink(record state.Mirror) (*topic.Link, error) {
+	s := m.supervisor
+	cluster, err := s.config.Sources.Open(record)
+	if err != nil {
+		return nil, err
+	}
+	client, err := cluster.NewClient(kgo.BrokerMaxReadBytes(1 << 30))
+	if err != nil {
+		return nil, err
+	}
+	fetchers, err := replicator.NewFetchers(cluster, s.budget, &m.limiter)
+	if err != nil {
+		client.Close()
+		return nil, err
+	}
+	checker := lineage.New(lineage.Config{Source: client, Destination: s.client, View: s.view, StateTopic: s.config.StateTopic})
+	return &topic.Link{Cluster: cluster, Source: broker.NewCluster(broker.Source, client), Fetchers: fetchers, Checker: checker}, nil
+}
+
+// dropLink closes the link in the background, so that a source that hangs holds up nobody. The caller holds m.mu.
+func (m *mirror) dropLink() {
+	if link := m.link; link != nil {
+		m.link = nil
+		m.tasks.Go(func() {
+			link.Fetchers.Close()
+			link.Source.Client().Close()
+		})
+	}
+}

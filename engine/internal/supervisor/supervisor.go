@@ -1,0 +1,223 @@
+// Package supervisor runs a [topic.Runner] for each claim in the shards that
+// this engine holds, and each mirror's connections and sync tasks.
+package supervisor
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/broker"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/connect"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metadata"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/replicator"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/topic"
+)
+
+// bufferBytes bounds what all mirrors have fetched and not yet appended.
+const bufferBytes = 48 << 20
+
+// Config is what a supervisor works with.
+type Config struct {
+	Store       state.Store
+	Destination connect.Cluster
+	// StateTopic is the name that a source's own state topic would have.
+	StateTopic string
+	Sources    *connect.Sources
+	Log        *slog.Logger
+}
+
+// Supervisor is the part of an engine that acts on the stored specs.
+type Supervisor struct {
+	config      Config
+	view        *state.View
+	client      *kgo.Client
+	destination *broker.Cluster
+	budget      *replicator.Budget
+	acls        *metadata.ACLs
+	woken       chan struct{}
+
+	mu sync.Mutex
+	// mirrors is keyed by ID, since a deleted mirror's topics may outlast it.
+	mirrors map[string]*mirror
+	shards  map[int32]*shard
+	runners map[state.Home]*topic.Runner
+}
+
+// New returns a supervisor, which connects on first use.
+func New(config Config) (*Supervisor, error) {
+	client, err := config.Destination.NewClient(kgo.BrokerMaxReadBytes(1 << 30))
+	if err != nil {
+		return nil, err
+	}
+	return &Supervisor{
+		config: config, view: config.Store.View(), client: client, destination: broker.NewCluster(broker.Destination, client),
+		budget: replicator.NewBudget(bufferBytes), acls: metadata.NewACLs(config.Store, config.Sources, client, config.Log),
+		woken:   make(chan struct{}, 1),
+		mirrors: map[string]*mirror{}, shards: map[int32]*shard{}, runners: map[state.Home]*topic.Runner{},
+	}, nil
+}
+
+// Run follows the mirrors until ctx ends, which must be after every Serve has returned.
+func (s *Supervisor) Run(ctx context.Context) error {
+	defer s.client.Close()
+	defer s.view.Watch(s.changed)()
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	tasks.Go(func() { s.acls.Run(ctx) })
+	for {
+		s.reconcile(ctx)
+		select {
+		case <-s.woken:
+		case <-ctx.Done():
+			s.closeMirrors(func(*mirror) bool { return true })
+			return nil
+		}
+	}
+}
+
+// changed passes a change in the view on to whatever it concerns.
+func (s *Supervisor) changed(key state.Key) {
+	if key.Table != state.Mirrors.Name() && key.Table != state.Topics.Name() {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	signal(s.woken)
+	if key.Table == state.Topics.Name() {
+		if runner := s.runners[key.Home]; runner != nil {
+			runner.Wake()
+		} else if owner := s.shards[s.config.Store.Shard(key.Home)]; owner != nil {
+			owner.note(key.Home)
+		}
+		return
+	}
+	for _, runner := range s.runners {
+		if state.MirrorHome(runner.Claim.Mirror) == key.Home {
+			runner.Wake()
+		}
+	}
+}
+
+// reconcile opens and closes mirrors as their records come and go, and finishes their deletion.
+func (s *Supervisor) reconcile(ctx context.Context) {
+	stored := map[string]bool{}
+	for _, record := range state.Mirrors.All(s.view) {
+		stored[record.ID] = true
+		s.mu.Lock()
+		_, err := s.open(record.Name, record.ID)
+		s.mu.Unlock()
+		if err == nil && record.Deleting {
+			err = s.finishDeletion(ctx, record)
+		}
+		if err != nil && ctx.Err() == nil {
+			s.config.Log.Warn("could not act on the mirror", "mirror", record.Name, "error", err)
+		}
+	}
+	s.closeMirrors(func(m *mirror) bool { return !stored[m.id] && m.runners == 0 })
+}
+
+func (s *Supervisor) finishDeletion(ctx context.Context, record state.Mirror) error {
+	home := state.MirrorHome(record.Name)
+	lease, ok := s.config.Store.Lease(home)
+	if !ok {
+		return nil
+	}
+	for _, claim := range state.Topics.All(s.view) {
+		if claim.MirrorID == record.ID {
+			return nil
+		}
+	}
+	return lease.Update(ctx, func(tx *state.Tx) error {
+		if latest, _ := state.Mirrors.Get(tx, home, ""); latest.ID == record.ID && latest.Deleting {
+			state.Mirrors.Delete(tx, home, "")
+		}
+		return nil
+	})
+}
+
+// open returns the mirror's running parts, and starts them if need be. The caller holds s.mu.
+func (s *Supervisor) open(name, id string) (*mirror, error) {
+	if m := s.mirrors[id]; m != nil {
+		return m, nil
+	}
+	m, err := s.startMirror(name, id)
+	if err == nil {
+		s.mirrors[id] = m
+	}
+	return m, err
+}
+
+func (s *Supervisor) closeMirrors(done func(*mirror) bool) {
+	var closing []*mirror
+	s.mu.Lock()
+	for id, m := range s.mirrors {
+		if done(m) {
+			closing = append(closing, m)
+			delete(s.mirrors, id)
+		}
+	}
+	s.mu.Unlock()
+	for _, m := range closing {
+		m.close()
+	}
+}
+
+// find returns a stored mirror's running parts, or nil, and its runners among the topics; nil is all.
+func (s *Supervisor) find(name string, topics []string) (*mirror, []*topic.Runner) {
+	record, _ := state.Mirrors.Get(s.view, state.MirrorHome(name), "")
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var runners []*topic.Runner
+	add := func(runner *topic.Runner) {
+		if runner != nil && runner.Claim.MirrorID == record.ID {
+			runners = append(runners, runner)
+		}
+	}
+	for _, name := range topics {
+		add(s.runners[state.TopicHome(name)])
+	}
+	if topics == nil {
+		for _, runner := range s.runners {
+			add(runner)
+		}
+	}
+	return s.mirrors[record.ID], runners
+}
+
+// Report returns this engine's share of a mirror's status, for the topics or, with nil, for all.
+func (s *Supervisor) Report(name string, topics []string) api.EngineReport {
+	m, runners := s.find(name, topics)
+	var report api.EngineReport
+	for _, runner := range runners {
+		report.Topics = append(report.Topics, runner.Status())
+	}
+	slices.SortFunc(report.Topics, func(a, b api.TopicStatus) int { return strings.Compare(a.Topic, b.Topic) })
+	if m != nil {
+		report.Tasks = slices.Concat(m.discovery.Status(), m.shared.Configs.Status(), m.shared.Groups.Status(), s.acls.Status(name))
+	}
+	return report
+}
+
+// SyncGroups copies the group offsets of this engine's share of the topics now, and returns the groups that it could not.
+func (s *Supervisor) SyncGroups(ctx context.Context, name string, topics []string) ([]api.Skip, error) {
+	m, _ := s.find(name, []string{})
+	if m == nil {
+		return nil, fmt.Errorf("this engine does not run the mirror %q yet", name)
+	}
+	return m.shared.Groups.SyncNow(ctx, topics)
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

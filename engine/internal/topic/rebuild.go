@@ -1,0 +1,174 @@
+package topic
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/broker"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lifecycle"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/replicator"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+)
+
+// beginRebuild stores that the topic is to be rebuilt. From then on it takes no writes.
+func (r *Runner) beginRebuild(ctx context.Context, truncation bool) error {
+	if rebuild := r.copy().Rebuild; rebuild != nil && !rebuild.Recreated {
+		return nil
+	}
+	rebuild := &state.Rebuild{Truncation: truncation}
+	if r.copy().Established {
+		for _, record := range r.records() {
+			rebuild.Starts = append(rebuild.Starts, record.Start)
+		}
+	}
+	r.Log.Warn("rebuilding the topic", "truncation", truncation, "side_topic", SideTopic(r.name))
+	return r.update(ctx, func(_ *state.Tx, c *state.Copy) {
+		if c.Rebuild != nil && c.Rebuild.Old != nil {
+			// An earlier rebuild has yet to put its commits back.
+			rebuild.Old = &state.OldTopic{Groups: c.Rebuild.Old.Groups}
+		}
+		c.Rebuild, c.Writable = rebuild, false
+	})
+}
+
+// recreate takes a rebuild up to the point where an empty topic waits to be copied into.
+func (r *Runner) recreate(ctx context.Context) error {
+	rebuild := r.copy().Rebuild
+	if rebuild == nil || rebuild.Recreated {
+		return nil
+	}
+	event := lifecycle.Rebuild
+	if rebuild.Truncation {
+		event = lifecycle.Truncate
+	}
+	for _, p := range r.all() {
+		p.Fire(event)
+	}
+	if err := r.awaitACLs(ctx); err != nil {
+		return err
+	}
+	found, err := r.Mirror.Destination.Topic(ctx, r.name)
+	if err != nil {
+		return err
+	}
+	if isOld(rebuild, found) {
+		r.waitFor("the destination's own records are being saved")
+		if err := r.save(ctx, found); err != nil {
+			return err
+		}
+		if err := r.deleteTopic(ctx, found); err != nil {
+			return err
+		}
+	}
+	return r.replace(ctx)
+}
+
+func saved(rebuild *state.Rebuild) bool { return rebuild.Old != nil && rebuild.Old.ID != "" }
+
+// isOld reports that the topic is the one that the rebuild is to delete.
+func isOld(rebuild *state.Rebuild, found broker.Topic) bool {
+	return found.Exists() && (!saved(rebuild) || rebuild.Old.ID == found.ID)
+}
+
+// deleteTopic names the topic by its ID, so that a late request cannot take its successor.
+func (r *Runner) deleteTopic(ctx context.Context, old broker.Topic) error {
+	if !r.Lease.Valid() {
+		return state.ErrNotOwner
+	}
+	req := kmsg.NewPtrDeleteTopicsRequest()
+	req.TopicNames = []string{r.name}
+	req.Topics = []kmsg.DeleteTopicsRequestTopic{{TopicID: old.Partitions[0].TopicID}}
+	resp, err := req.RequestWith(ctx, r.Mirror.Destination.Client())
+	if err == nil && len(resp.Topics) == 1 {
+		err = kerr.ErrorForCode(resp.Topics[0].ErrorCode)
+	}
+	if errors.Is(err, kerr.UnknownTopicID) {
+		return nil
+	}
+	return broker.Destination.Wrap("delete the topic", err)
+}
+
+// replace creates the deleted topic's successor, with its configs, and forgets its partitions. It needs no source.
+func (r *Runner) replace(ctx context.Context) error {
+	rebuild := *r.copy().Rebuild
+	if old := rebuild.Old; saved(&rebuild) {
+		configs := map[string]*string{}
+		for _, config := range old.Configs {
+			configs[config.Name] = &config.Value
+		}
+		if _, err := r.awaitTopic(ctx, r.name, func(t broker.Topic) bool { return t.ID != old.ID }); err != nil {
+			return err
+		}
+		if err := r.createTopic(ctx, r.name, old.Partitions, old.ReplicationFactor, configs); err != nil {
+			return err
+		}
+		if _, err := r.awaitTopic(ctx, r.name, func(t broker.Topic) bool { return t.Exists() && t.ID != old.ID }); err != nil {
+			return err
+		}
+	}
+	rebuild.Recreated = true
+	records := r.records()
+	err := r.update(ctx, func(tx *state.Tx, c *state.Copy) {
+		c.Rebuild, c.Established, c.Stopped, c.DestinationTopicID = &rebuild, false, false, ""
+		r.replaceRecords(tx, records, nil)
+	})
+	if err == nil {
+		r.load(true)
+	}
+	return err
+}
+
+// abandonRebuild makes sure that a stop finds a topic: the old one if it is still there, or else its successor.
+func (r *Runner) abandonRebuild(ctx context.Context) error {
+	rebuild := r.copy().Rebuild
+	if rebuild == nil || rebuild.Recreated {
+		return nil
+	}
+	found, err := r.Mirror.Destination.Topic(ctx, r.name)
+	if err != nil {
+		return err
+	}
+	if !saved(rebuild) {
+		return r.update(ctx, func(_ *state.Tx, c *state.Copy) { c.Rebuild = nil })
+	}
+	// A deletion may be on its way, and must not take the topic from its new writers.
+	if isOld(rebuild, found) {
+		if err := r.deleteTopic(ctx, found); err != nil {
+			return err
+		}
+	}
+	return r.replace(ctx)
+}
+
+// rebuilt reports that the new topic has all that the old one shared with the
+// source and, after a truncation, that every assigned replica is in sync.
+func (r *Runner) rebuilt(destination broker.Topic) bool {
+	rebuild := r.copy().Rebuild
+	if rebuild == nil || r.aligning() {
+		return false
+	}
+	if rebuild.Truncation && slices.ContainsFunc(destination.Partitions, func(p broker.Partition) bool { return len(p.InSync) < len(p.Replicas) }) {
+		return false
+	}
+	return !slices.ContainsFunc(r.all(), func(p *replicator.Partition) bool {
+		s := p.Status()
+		return working(p) && p.CaughtUpAt().IsZero() && saved(rebuild) &&
+			int(s.Partition) < len(rebuild.Old.Agreed) && s.DestinationOffset < rebuild.Old.Agreed[s.Partition]
+	})
+}
+
+// endRebuild puts the old topic's commits back, which lets group sync go on.
+func (r *Runner) endRebuild(ctx context.Context) error {
+	if old := r.copy().Rebuild.Old; old != nil {
+		if err := r.restoreCommits(ctx, old.Groups); err != nil {
+			return fmt.Errorf("put the groups' offsets back: %w", err)
+		}
+	}
+	r.Log.Info("the rebuild has ended")
+	return r.update(ctx, func(_ *state.Tx, c *state.Copy) { c.Rebuild = nil })
+}

@@ -1,0 +1,146 @@
+package topic
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/broker"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lineage"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/replicator"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+)
+
+// action is something that a refresh wants done while the partitions stand still.
+type action func(context.Context) error
+
+// tend refreshes the topic while its partitions work, until ctx ends or there is an action.
+func (r *Runner) tend(ctx context.Context, g goal, asked bool) action {
+	if g.desired == api.Mirroring {
+		r.awaitStart(ctx)
+	}
+	var stalled string
+	if failure := r.failure(anyCause); asked && failure != nil {
+		stalled = failure.Message
+	}
+	if ctx.Err() != nil || r.truncated() {
+		return nil
+	}
+	r.observe(g, stalled)
+	for changed := false; ; {
+		w := r.wanted()
+		if next := r.refresh(ctx); next != nil || ctx.Err() != nil {
+			return next
+		}
+		if changed {
+			r.observeAt(w, g, "")
+		}
+		interval := r.spec().RefreshInterval.Value()
+		if r.copy().Rebuild != nil {
+			interval = time.Second
+		}
+		select {
+		case <-r.changed:
+			changed = true
+		case <-time.After(backoff.UntilTick(interval)):
+			changed = false
+		case <-ctx.Done():
+			return nil
+		}
+		for _, p := range r.all() {
+			p.Poke()
+		}
+	}
+}
+
+// refresh follows the source's partitions and configs, and looks for what an
+// admin has done to the destination's topic. An error only postpones it: the
+// partitions and the config task report their own.
+func (r *Runner) refresh(ctx context.Context) action {
+	if r.truncated() {
+		return func(context.Context) error { return nil }
+	}
+	destination, err := r.destinationTopic(ctx)
+	if err != nil {
+		return nil
+	}
+	if r.rebuilt(destination) {
+		return r.endRebuild
+	}
+	link, source, err := r.sourceTopic(ctx)
+	if err != nil {
+		return nil
+	}
+	switch have, known, want := len(destination.Partitions), len(r.all()), len(source.Partitions); {
+	case have > max(known, want) && slices.ContainsFunc(r.all(), working):
+		return r.failing(r.all(), lineage.Failure(api.CauseDestinationChanged, -1,
+			fmt.Sprintf("partitions were added to the destination's topic: it has %d, the source's %d", have, want)))
+	case want > known:
+		return func(ctx context.Context) error { return r.grow(ctx, link, source) }
+	}
+	// This comes before a change of configs, so that it sees the retention that was in force.
+	if next := r.checkStarts(ctx, link, source, destination); next != nil {
+		return next
+	}
+	if err := errors.Join(r.configure(ctx, true), r.noteCaughtUp(ctx)); err != nil {
+		r.Log.Debug("could not refresh the topic", "error", err)
+	}
+	return nil
+}
+
+func working(p *replicator.Partition) bool { return p.Record().Failure == nil }
+
+func (r *Runner) failing(partitions []*replicator.Partition, failure *state.Failure) action {
+	return func(ctx context.Context) error {
+		return each(ctx, partitions, func(p *replicator.Partition, ctx context.Context) error { return p.Fail(ctx, failure) })
+	}
+}
+
+// grow stores the source's new partitions. The next pass creates them.
+func (r *Runner) grow(ctx context.Context, link *Link, source broker.Topic) error {
+	partitions := slices.Clone(r.all())
+	var records []state.Partition
+	for _, p := range source.Partitions[len(partitions):] {
+		start, err := link.Source.Offset(ctx, p.Leader, broker.LogStart)
+		if err != nil {
+			return err
+		}
+		records = append(records, state.Partition{Partition: p.Partition, State: api.StateLogAlignment, Start: start})
+	}
+	err := r.update(ctx, func(tx *state.Tx, c *state.Copy) {
+		c.Partitions = int32(len(source.Partitions))
+		r.replaceRecords(tx, nil, records)
+	})
+	if err != nil {
+		return err
+	}
+	for _, record := range records {
+		partitions = append(partitions, r.newPartition(record, true))
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.partitions = partitions
+	r.Log.Info("following the source's new partitions", "partitions", len(partitions))
+	return nil
+}
+
+// noteCaughtUp stores, now and then, that a compacted topic has had no lag.
+func (r *Runner) noteCaughtUp(ctx context.Context) error {
+	r.mu.Lock()
+	traits := r.traits
+	r.mu.Unlock()
+	oldest := time.Now()
+	for _, p := range r.all() {
+		if at := p.CaughtUpAt(); at.Before(oldest) {
+			oldest = at
+		}
+	}
+	if !traits.Compacted || oldest.IsZero() || oldest.Sub(r.copy().CaughtUpAt) < max(traits.DeleteRetention/8, time.Second) {
+		return nil
+	}
+	return r.update(ctx, func(_ *state.Tx, c *state.Copy) { c.CaughtUpAt = oldest })
+}

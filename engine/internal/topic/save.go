@@ -1,0 +1,233 @@
+package topic
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/batch"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/broker"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lineage"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+)
+
+const (
+	sidePrefix   = "__kafka_mirror_diverged."
+	maxTopicName = 249
+	// sideBatchBytes is as much as a broker takes in a request by default.
+	sideBatchBytes = 99 << 20
+)
+
+// SideTopic names the topic that a rebuild saves a topic's own records to.
+func SideTopic(topic string) string {
+	name := sidePrefix + topic
+	if len(name) <= maxTopicName {
+		return name
+	}
+	sum := fnv.New32a()
+	_, _ = sum.Write([]byte(topic))
+	return fmt.Sprintf("%s-%08x", name[:maxTopicName-9], sum.Sum32())
+}
+
+// save copies the records that only the destination has to the side topic,
+// and stores what the topic's successor needs. It returns once it has found
+// nothing new, so that the deletion can follow at once.
+func (r *Runner) save(ctx context.Context, destination broker.Topic) error {
+	link, source, err := r.readSource(ctx)
+	if err != nil {
+		return err
+	}
+	if !source.Exists() {
+		return fmt.Errorf("%w: %q", errNoSourceTopic, r.name)
+	}
+	rebuild, n := *r.copy().Rebuild, len(destination.Partitions)
+	old := state.OldTopic{ID: destination.ID, Partitions: int32(len(source.Partitions)), ReplicationFactor: int16(len(destination.Partitions[0].Replicas))}
+	old.SavedTo, old.Agreed = make([]int64, n), make([]int64, n)
+	if rebuild.Old != nil {
+		copy(old.SavedTo, rebuild.Old.SavedTo)
+		copy(old.Agreed, rebuild.Old.Agreed)
+		old.Groups = rebuild.Old.Groups
+	}
+	if source.ID != r.copy().SourceTopicID {
+		rebuild.Starts = make([]int64, len(rebuild.Starts))
+	}
+	side := &sideWriter{runner: r, old: destination}
+	defer side.close()
+	for first := true; ; first = false {
+		before := slices.Clone(old.SavedTo)
+		for i, p := range destination.Partitions {
+			pair := lineage.Pair{Destination: lineage.Log{Cluster: r.Mirror.Destination, Leader: p.Leader}}
+			if i < len(source.Partitions) {
+				pair.Source = lineage.Log{Cluster: link.Source, Leader: source.Partitions[i].Leader}
+			}
+			if err := side.savePartition(ctx, pair, &old); err != nil {
+				return err
+			}
+		}
+		if !first && slices.Equal(before, old.SavedTo) {
+			return nil
+		}
+		if err := r.storeOld(ctx, rebuild, old); err != nil {
+			return err
+		}
+	}
+}
+
+func (r *Runner) storeOld(ctx context.Context, rebuild state.Rebuild, old state.OldTopic) error {
+	commits, err := r.readCommits(ctx, old.Agreed)
+	if err != nil {
+		return err
+	}
+	for _, earlier := range old.Groups {
+		same := func(c state.GroupOffset) bool { return c.Group == earlier.Group && c.Partition == earlier.Partition }
+		if int(earlier.Partition) < len(old.Agreed) && !slices.ContainsFunc(commits, same) {
+			earlier.Offset = min(earlier.Offset, old.Agreed[earlier.Partition])
+			commits = append(commits, earlier)
+		}
+	}
+	described, err := r.admin().DescribeTopicConfigs(ctx, r.name)
+	if err == nil && len(described) == 1 {
+		err = described[0].Err
+		for _, config := range described[0].Configs {
+			if config.Source == kmsg.ConfigSourceDynamicTopicConfig {
+				old.Configs = append(old.Configs, state.TopicConfig{Name: config.Key, Value: config.MaybeValue()})
+			}
+		}
+	}
+	if err != nil {
+		return broker.Destination.Wrap("describe the topic's configs", err)
+	}
+	old.Groups, old.SavedTo, old.Agreed, rebuild.Old = commits, slices.Clone(old.SavedTo), slices.Clone(old.Agreed), &old
+	return r.update(ctx, func(_ *state.Tx, c *state.Copy) { c.Rebuild = &rebuild })
+}
+
+// sideWriter writes to the side topic, which it creates when the first record comes.
+type sideWriter struct {
+	runner     *Runner
+	old        broker.Topic
+	client     *kgo.Client
+	partitions int32
+}
+
+func (s *sideWriter) savePartition(ctx context.Context, pair lineage.Pair, old *state.OldTopic) error {
+	i := pair.Destination.Leader.Partition
+	start, end, err := pair.Destination.Bounds(ctx)
+	if err != nil {
+		return err
+	}
+	agreed := end
+	if old.Agreed[i] < old.SavedTo[i] {
+		agreed = old.Agreed[i]
+	}
+	var failed error
+	var pending []*kgo.Record
+	size := 0
+	err = pair.Compare(ctx, max(start, old.SavedTo[i]), end, func(d lineage.Difference) bool {
+		if d.Kind == lineage.Open {
+			failed = fmt.Errorf("partition %d: %s, which must end before its records can be saved", i, d)
+			return false
+		}
+		if d.Kind != lineage.Unconfirmed {
+			agreed = min(agreed, d.Offset)
+		}
+		if d.Record != nil {
+			pending, size = append(pending, s.record(i, *d.Record)), size+len(d.Record.Key)+len(d.Record.Value)+256
+		}
+		if size >= 4<<20 {
+			failed, pending, size = s.write(ctx, pending), nil, 0
+		}
+		return failed == nil
+	})
+	if err = errors.Join(err, failed); err == nil {
+		err = s.write(ctx, pending)
+	}
+	if err == nil {
+		old.SavedTo[i], old.Agreed[i] = end, agreed
+	}
+	return err
+}
+
+// record keeps a record whole, and adds where it stood. A repeated save writes it again with the same headers.
+func (s *sideWriter) record(partition int32, r batch.Record) *kgo.Record {
+	out := &kgo.Record{Topic: SideTopic(s.runner.name), Partition: partition, Key: r.Key, Value: r.Value, Timestamp: time.UnixMilli(r.Timestamp)}
+	for _, h := range r.Headers {
+		out.Headers = append(out.Headers, kgo.RecordHeader{Key: h.Key, Value: h.Value})
+	}
+	out.Headers = append(out.Headers,
+		kgo.RecordHeader{Key: "kafka-mirror.topic-id", Value: []byte(s.old.ID)},
+		kgo.RecordHeader{Key: "kafka-mirror.partition", Value: strconv.AppendInt(nil, int64(partition), 10)},
+		kgo.RecordHeader{Key: "kafka-mirror.offset", Value: strconv.AppendInt(nil, r.Offset, 10)})
+	return out
+}
+
+func (s *sideWriter) write(ctx context.Context, records []*kgo.Record) error {
+	if len(records) == 0 {
+		return nil
+	}
+	if s.client == nil {
+		if err := s.open(ctx); err != nil {
+			return err
+		}
+	}
+	for _, record := range records {
+		record.Partition %= s.partitions
+	}
+	done := make(chan error, 1)
+	go func() { done <- s.client.ProduceSync(ctx, records...).FirstErr() }()
+	select {
+	case err := <-done:
+		return broker.Destination.Wrap("save records to "+records[0].Topic, err)
+	case <-ctx.Done():
+		// Records that are in flight hold ProduceSync until the client is closed.
+		s.client.Close()
+		<-done
+		return ctx.Err()
+	}
+}
+
+func (s *sideWriter) open(ctx context.Context) error {
+	r, name := s.runner, SideTopic(s.runner.name)
+	configs := map[string]*string{
+		"cleanup.policy": kadm.StringPtr("delete"), "retention.ms": kadm.StringPtr("-1"), "retention.bytes": kadm.StringPtr("-1"),
+		"message.timestamp.type": kadm.StringPtr("CreateTime"), "max.message.bytes": kadm.StringPtr(strconv.Itoa(sideBatchBytes)),
+	}
+	bounds := []string{"message.timestamp.before.max.ms", "message.timestamp.after.max.ms"}
+	for _, bound := range bounds {
+		configs[bound] = kadm.StringPtr(strconv.FormatInt(math.MaxInt64, 10))
+	}
+	partitions, replicas := int32(len(s.old.Partitions)), int16(len(s.old.Partitions[0].Replicas))
+	err := r.createTopic(ctx, name, partitions, replicas, configs)
+	if errors.Is(err, kerr.InvalidConfig) {
+		// Kafka has these bounds from 3.6 on.
+		for _, bound := range bounds {
+			delete(configs, bound)
+		}
+		err = r.createTopic(ctx, name, partitions, replicas, configs)
+	}
+	if err != nil {
+		return err
+	}
+	found, err := r.awaitTopic(ctx, name, broker.Topic.Exists)
+	if err != nil {
+		return err
+	}
+	s.partitions = int32(len(found.Partitions))
+	s.client, err = r.Mirror.Cluster.NewClient(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchMaxBytes(sideBatchBytes))
+	return err
+}
+
+func (s *sideWriter) close() {
+	if s.client != nil {
+		s.client.Close()
+	}
+}

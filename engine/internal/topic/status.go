@@ -1,0 +1,70 @@
+package topic
+
+import (
+	"fmt"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+)
+
+// Status returns the topic's status as of now.
+func (r *Runner) Status() api.TopicStatus {
+	r.mu.Lock()
+	status, partitions := r.observed, r.partitions
+	r.mu.Unlock()
+	claim, _ := state.Topics.Get(r.View, r.home, "")
+	mirror, _ := state.Mirrors.Get(r.View, state.MirrorHome(r.Claim.Mirror), "")
+	status.Topic, status.State = r.name, claim.Desired(mirror)
+	behind := status.ObservedGeneration < claim.Generation || status.ObservedMirrorGeneration < mirror.Generation
+	status.Partitions = make([]api.PartitionStatus, len(partitions))
+	for i, p := range partitions {
+		row := p.Status()
+		row.Mirror = r.Claim.Mirror
+		status.Partitions[i] = row
+		if behind && row.RetryAttempt > 0 {
+			status.Waiting = fmt.Sprintf("partition %d: %s", row.Partition, row.ErrorMessage)
+		}
+	}
+	copied := r.copy()
+	if copied.MissedTombstones {
+		status.Warnings = append(status.Warnings, "the mirror fell behind by more than delete.retention.ms and may have missed "+
+			"tombstones: the destination may keep keys that the source has deleted, until the topic is rebuilt")
+	}
+	if copied.Rebuild != nil {
+		status.Warnings = append(status.Warnings, "the topic is being rebuilt; the destination's own records are saved in "+SideTopic(r.name))
+	}
+	if status.State.FailedOver() && copied.Stopped && !copied.Established {
+		status.Warnings = append(status.Warnings, "the topic was stopped before its copy began")
+	}
+	return status
+}
+
+// observe notes that the current generations are carried out, if they still ask for the goal.
+func (r *Runner) observe(g goal, stalled string) { r.observeAt(r.wanted(), g, stalled) }
+
+func (r *Runner) observeAt(w wanted, g goal, stalled string) {
+	if w.goal != g {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.observed = api.TopicStatus{ObservedGeneration: w.claim.Generation, ObservedMirrorGeneration: w.mirror.Generation, Stalled: stalled}
+}
+
+func (r *Runner) waitFor(what string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.observed.Waiting = what
+}
+
+// failure returns the first stored failure that match accepts, or nil.
+func (r *Runner) failure(match func(api.Cause) bool) *state.Failure {
+	for _, p := range r.all() {
+		if f := p.Record().Failure; f != nil && match(f.Cause) {
+			return f
+		}
+	}
+	return nil
+}
+
+func anyCause(api.Cause) bool { return true }
