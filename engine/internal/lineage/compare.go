@@ -98,7 +98,7 @@ func (p Pair) openSource(ctx context.Context, end int64) (*sourceCursor, error) 
 	if err != nil {
 		return nil, err
 	}
-	source := &sourceCursor{cursor: cursor{log: p.Source, start: start}}
+	source := &sourceCursor{cursor: cursor{log: p.Source, start: start, mayEndInHole: true}}
 	if sourceEnd < end {
 		_, err := p.Source.Cluster.Fetch(ctx, p.Source.Leader, end, 1)
 		if errors.Is(err, kerr.OffsetOutOfRange) {

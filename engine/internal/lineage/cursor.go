@@ -46,8 +46,11 @@ const (
 type cursor struct {
 	log   Log
 	start int64
-	size  int32
-	steps []planner.Step
+	// mayEndInHole takes an empty fetch for a hole, which older cleaners leave at
+	// a log's end. It is not set where a wrong guess would lose a record.
+	mayEndInHole bool
+	size         int32
+	steps        []planner.Step
 	// records is the rest of the first step, once it has been decoded.
 	records []batch.Record
 }
@@ -84,8 +87,9 @@ func (c *cursor) nothingAt(offset int64, fetched planner.Fetched, err error) (co
 	switch {
 	case err != nil:
 		return 0, 0, err
+	case offset < fetched.LastStable && c.mayEndInHole:
+		return removed, fetched.LastStable, nil
 	case offset < fetched.LastStable:
-		// A broker that throttles answers with no records.
 		return 0, 0, c.log.Cluster.Wrap("fetch", errNoData)
 	}
 	return beyond, math.MaxInt64, nil

@@ -1,6 +1,7 @@
 package replicator
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -17,6 +18,8 @@ const (
 	maxPaddedLoss = 10_000_000
 	// maxPaddedHoles is how many offsets of large holes are padded before filler is worth a round of cleaning.
 	maxPaddedHoles = 250_000
+	// starvedAfter is how long a partition with lag goes without records before a hole at the log's end is looked for.
+	starvedAfter = 700 * time.Millisecond
 	// keptLosses is how many lost ranges a record lists.
 	keptLosses = 10
 )
@@ -67,18 +70,25 @@ func (p *Partition) follow(ctx context.Context, r route, f *feed) error {
 			}
 			running = true
 		}
-		if err := p.await(ctx, &r, f, idle); err != nil {
+		if err := p.await(ctx, &r, f, o); err != nil {
 			return err
 		}
 	}
 }
 
 // await waits for news if the partition is idle, and does a check that is due.
-func (p *Partition) await(ctx context.Context, r *route, f *feed, idle bool) error {
+func (p *Partition) await(ctx context.Context, r *route, f *feed, o outlook) error {
+	idle := o.head.Count == 0
 	if !idle && len(p.poked) == 0 {
 		return nil
 	}
+	var starved <-chan time.Time
+	if idle && o.answered && !o.complete && p.topic.Traits().Compacted {
+		starved = time.After(starvedAfter)
+	}
 	select {
+	case <-starved:
+		return p.crossLastHole(ctx, *r)
 	case <-f.ready:
 		return nil
 	case <-p.poked:
@@ -86,6 +96,26 @@ func (p *Partition) await(ctx context.Context, r *route, f *feed, idle bool) err
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// crossLastHole pads a hole that runs to the source's end, as older cleaners
+// leave one. No batch proves it, but a fetch of the partition alone returns a
+// batch if there is any. That does not hold for tiered storage, which a
+// compacted topic cannot have.
+func (p *Partition) crossLastHole(ctx context.Context, r route) error {
+	position := p.writer.End()
+	first, err := r.source.Cluster.Fetch(ctx, r.source.Leader, position, 1)
+	if err != nil || len(first.Data) > 0 || first.LastStable <= position {
+		return err
+	}
+	if again, err := r.source.Cluster.Fetch(ctx, r.source.Leader, position, 1); err != nil || len(again.Data) > 0 {
+		return err
+	}
+	err = p.admit(ctx, r, planner.Step{Kind: planner.Hole, Offset: position, SourceEpoch: -1})
+	for err == nil && p.writer.End() < first.LastStable {
+		err = p.pad(ctx, first.LastStable)
+	}
+	return cmp.Or(err, errRerouted)
 }
 
 // running notes that both clusters have served the partition.

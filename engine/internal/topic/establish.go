@@ -16,6 +16,8 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
+const protectWithin = 15 * time.Second
+
 var (
 	errNoSourceTopic = errors.New("the source has no such topic")
 	errUpstreamBusy  = errors.New("the source's topic is itself a mirror, and is aligning or being rebuilt")
@@ -50,7 +52,16 @@ func (r *Runner) establish(ctx context.Context) error {
 	if found.Destination, err = r.provide(ctx, found); err != nil {
 		return err
 	}
-	return r.adopt(ctx, link, found)
+	if err := r.adopt(ctx, link, found); err != nil {
+		return err
+	}
+	// The topic should be protected before it has records, but a failing ACL task must not hold them up.
+	briefly, cancel := context.WithTimeout(ctx, protectWithin)
+	defer cancel()
+	if err := r.awaitACLs(briefly); err != nil {
+		r.Log.Debug("copying before the ACLs are settled", "error", err)
+	}
+	return nil
 }
 
 func (r *Runner) examine(ctx context.Context) (link *Link, found lineage.Finding, err error) {
@@ -136,7 +147,11 @@ func (r *Runner) create(ctx context.Context, partitions int) (broker.Topic, erro
 	if err != nil {
 		return broker.Topic{}, err
 	}
-	return r.awaitTopic(ctx, r.name, broker.Topic.Exists)
+	created, err := r.awaitTopic(ctx, r.name, broker.Topic.Exists)
+	if err != nil {
+		return created, err
+	}
+	return created, r.configure(ctx, true)
 }
 
 // adopt stores the topic as ours, up to the log ends that were proven.
