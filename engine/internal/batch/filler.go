@@ -2,6 +2,7 @@ package batch
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"sync"
 	"time"
@@ -49,6 +50,25 @@ func Filler(count int32, now time.Time) []byte {
 	if rest > 0 {
 		raw = appendBlanks(raw, count-rest, rest)
 	}
+	return finishFiller(raw, count, now)
+}
+
+// BallastSize is the size of a Ballast batch. Two overfill the smallest segment that a broker allows, 1 MiB.
+const BallastSize = 600 << 10
+
+// Ballast returns filler for one offset that takes BallastSize bytes on disk. It
+// rolls a segment by size, which works whatever the records' timestamps are.
+func Ballast(now time.Time) []byte {
+	// The bulk is a frame that zstd decoders skip.
+	const skippableMagic, skippableHeaderSize = 0x184d2a50, 8
+	raw := make([]byte, BallastSize)
+	skippable := raw[HeaderSize+copy(raw[HeaderSize:], fillerMark):]
+	binary.LittleEndian.PutUint32(skippable, skippableMagic)
+	binary.LittleEndian.PutUint32(skippable[4:], uint32(len(skippable)-skippableHeaderSize))
+	return finishFiller(raw, 1, now)
+}
+
+func finishFiller(raw []byte, count int32, now time.Time) []byte {
 	header := Builder{records: count, baseTimestamp: now.UnixMilli(), maxTimestamp: now.UnixMilli()}
 	header.writeHeader(raw, Zstd)
 	return raw
@@ -77,7 +97,7 @@ type unsizedEncoder struct{ *zstd.Encoder }
 // Close flushes first, so that the header goes out before the size is known.
 func (e unsizedEncoder) Close() error { return errors.Join(e.Flush(), e.Encoder.Close()) }
 
-// IsFiller reports whether raw is a batch that Filler made. Only a batch that
+// IsFiller reports whether raw is a batch that Filler or Ballast made. Only a batch that
 // begins with filler's mark is decoded, to be sure that it holds nothing else.
 func IsFiller(raw []byte) bool {
 	return len(raw) > HeaderSize && raw[atMagic] == currentMagic && bytes.HasPrefix(raw[HeaderSize:], fillerMark) && allBlank(raw)

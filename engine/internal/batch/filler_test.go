@@ -28,6 +28,13 @@ func TestFillerIsDenseAndKeylessAtAnyCount(t *testing.T) {
 	}
 }
 
+func TestBallastIsOneOffsetOfFiller(t *testing.T) {
+	raw := batch.Ballast(time.Now())
+	if b := only(t, raw); len(b.Raw) != batch.BallastSize || b.Records != 1 || !b.PassesThrough() || !batch.IsFiller(raw) {
+		t.Errorf("it has %d bytes and %d records, and is filler: %t", len(b.Raw), b.Records, batch.IsFiller(raw))
+	}
+}
+
 func TestOnlyFillerIsFiller(t *testing.T) {
 	restamped := batch.Filler(10, time.Now())
 	batch.Restamp(restamped, 5, 1, 9)
