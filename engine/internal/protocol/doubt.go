@@ -1,6 +1,11 @@
 package protocol
 
-import "time"
+import (
+	"context"
+	"time"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
+)
 
 const (
 	// SettleTime is how long a write of unknown fate is given to land before a
@@ -23,6 +28,11 @@ type doubt struct {
 }
 
 func (d *doubt) held() bool { return !d.since.IsZero() }
+
+// settle gives the writes time to land.
+func (d *doubt) settle(ctx context.Context) error {
+	return backoff.Sleep(ctx, SettleTime-time.Since(d.since))
+}
 
 // add notes a write that would bring the log end to landsAt.
 func (d *doubt) add(landsAt int64) {

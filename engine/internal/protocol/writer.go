@@ -7,7 +7,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/batch"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
@@ -17,6 +16,8 @@ const (
 	MaxMarkers = 1000
 	// lastEpoch is where a producer ID is retired, well before its 16 bits run out.
 	lastEpoch = 30_000
+	// oldAfter is the age from which a batch may let its producer expire. Brokers default to a day.
+	oldAfter = 10 * time.Minute
 )
 
 var errNoPosition = errors.New("the position must be read before the next write")
@@ -78,6 +79,9 @@ func (w *Writer) Sync(ctx context.Context, log Log) error {
 
 // Append stores a batch of count records at the log end. It restamps the batch in place.
 func (w *Writer) Append(ctx context.Context, raw []byte, count int64) error {
+	if err := w.guard(ctx, raw); err != nil {
+		return err
+	}
 	id, err := w.begin(ctx)
 	if err != nil {
 		return err
@@ -96,6 +100,26 @@ func (w *Writer) Append(ctx context.Context, raw []byte, count int64) error {
 	w.doubt = doubt{}
 	w.sequence = advance(w.sequence, count)
 	w.done(count)
+	return nil
+}
+
+// guard reads the position once more where the sequence number may protect
+// nothing. A broker expires a producer by its records' timestamps, so it may
+// forget one that copies old records at any moment, and then take a late batch
+// a second time. And it takes sequence 0 after anything of an earlier epoch.
+func (w *Writer) guard(ctx context.Context, raw []byte) error {
+	if !w.synced {
+		return errNoPosition
+	}
+	if w.doubt.held() && time.Since(time.UnixMilli(batch.MaxTimestamp(raw))) > oldAfter {
+		if err := w.doubt.settle(ctx); err != nil {
+			return err
+		}
+		return w.expect(ctx, w.end)
+	}
+	if w.sequence == 0 {
+		return w.expect(ctx, w.end)
+	}
 	return nil
 }
 
@@ -130,7 +154,7 @@ func (w *Writer) Pad(ctx context.Context, count int64) error {
 // every earlier write. It first gives those time to land, and if one did,
 // returns [ErrMoved] instead.
 func (w *Writer) Fence(ctx context.Context) error {
-	if err := backoff.Sleep(ctx, SettleTime-time.Since(w.doubt.since)); err != nil {
+	if err := w.doubt.settle(ctx); err != nil {
 		return err
 	}
 	return w.Seal(ctx)

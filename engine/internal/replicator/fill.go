@@ -17,6 +17,8 @@ const (
 	// spareOffsets are left at the end of the last hole. The cleaner skips the
 	// active segment, and only an append rolls that: padding them does.
 	spareOffsets = 8
+	// ballastBatches exceed the segment size of [state.HoldCleaning].
+	ballastBatches = 2
 	// worthFilling is the large holes in sight for which a partition joins an alignment that another began.
 	worthFilling = 10_000
 	// lookFor bounds the wait for more of the source to come into sight.
@@ -43,7 +45,7 @@ func (p *Partition) Fill(ctx context.Context, wrapUp bool) error {
 			return err
 		}
 		if filler := p.Record().Filler; filler != nil && filler.To > 0 {
-			return p.fillTo(ctx, filler.To-spareOffsets)
+			return p.fillLast(ctx, filler.To-spareOffsets)
 		} else if filler == nil && !p.topic.Traits().Compacted {
 			return nil
 		}
@@ -90,22 +92,25 @@ func (p *Partition) fillStart(ctx context.Context, r route) error {
 // fillTo brings the log end up to end.
 func (p *Partition) fillTo(ctx context.Context, end int64) error {
 	for p.writer.End() < end {
-		if p.writer.InDoubt() {
-			// What is still out may be padding for the same offsets.
-			if err := p.pad(ctx, end); err != nil {
-				return err
-			}
-			continue
-		}
 		count := min(end-p.writer.End(), batch.MaxFiller)
-		filler := batch.Filler(int32(count), time.Now())
-		if err := p.writer.Append(ctx, filler, count); err != nil {
-			return p.refused(ctx, err, len(filler))
+		if err := p.fillWith(ctx, end, batch.Filler(int32(count), time.Now()), count); err != nil {
+			return err
 		}
-		p.strikes = 0
-		p.healthy()
-		p.wrote(func(c *api.Counters) { c.Filler += count })
 	}
+	return nil
+}
+
+func (p *Partition) fillWith(ctx context.Context, end int64, filler []byte, count int64) error {
+	if p.writer.InDoubt() {
+		// What is still out may be padding for the same offsets, so a fence comes first.
+		return p.pad(ctx, end)
+	}
+	if err := p.writer.Append(ctx, filler, count); err != nil {
+		return p.refused(ctx, err, len(filler))
+	}
+	p.strikes = 0
+	p.healthy()
+	p.wrote(func(c *api.Counters) { c.Filler += count })
 	return nil
 }
 
@@ -177,7 +182,17 @@ func (p *Partition) lastGap(ctx context.Context, r route, step planner.Step) err
 	if err != nil {
 		return err
 	}
-	return p.fillTo(ctx, end-spareOffsets)
+	return p.fillLast(ctx, end-spareOffsets)
+}
+
+// fillLast ends the filler with ballast. A segment rolls by time only if its
+// first record is not from the future; by size it always does.
+func (p *Partition) fillLast(ctx context.Context, end int64) error {
+	err := p.fillTo(ctx, end-ballastBatches)
+	for err == nil && p.writer.End() < end {
+		err = p.fillWith(ctx, end, batch.Ballast(time.Now()), 1)
+	}
+	return err
 }
 
 // lookAhead waits until the feed has a step and enough says so, or no more will come into sight.
