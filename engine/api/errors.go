@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 )
 
 // Code classifies an [Error].
@@ -17,6 +18,7 @@ const (
 	CodeTooLarge          Code = "too_large"
 	CodeMirrorNotFound    Code = "mirror_not_found"
 	CodeTopicNotFound     Code = "topic_not_found"
+	CodeNoRoute           Code = "no_route"
 	CodeAlreadyExists     Code = "already_exists"
 	CodeConflict          Code = "conflict"
 	CodeCollision         Code = "collision"
@@ -79,7 +81,7 @@ func (e *Error) GetStatus() int {
 		return http.StatusForbidden
 	case CodeTooLarge:
 		return http.StatusRequestEntityTooLarge
-	case CodeMirrorNotFound, CodeTopicNotFound:
+	case CodeMirrorNotFound, CodeTopicNotFound, CodeNoRoute:
 		return http.StatusNotFound
 	case CodeInvalid, CodeUnknownTopic, CodeUnsupported:
 		return http.StatusUnprocessableEntity
@@ -108,4 +110,13 @@ func CodeOf(err error) Code {
 func IsNotFound(err error) bool {
 	code := CodeOf(err)
 	return code == CodeMirrorNotFound || code == CodeTopicNotFound
+}
+
+// Some joins the first items for a message, and counts the rest.
+func Some(items []string, separator string) string {
+	const listed = 10
+	if len(items) <= listed {
+		return strings.Join(items, separator)
+	}
+	return fmt.Sprintf("%s%sand %d more", strings.Join(items[:listed], separator), separator, len(items)-listed)
 }

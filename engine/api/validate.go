@@ -79,7 +79,7 @@ func (s StartFrom) Time() (time.Time, bool) {
 func (s MirrorSpec) Validate() error {
 	s = s.WithDefaults()
 	return cmp.Or(
-		sourceError(s.Source.Validate()),
+		Invalid("source", s.Source.Validate()),
 		validatePatterns("topics.include", s.Topics.Include, MaxPatterns),
 		validatePatterns("topics.exclude", s.Topics.Exclude, MaxPatterns),
 		validatePatterns("groups.include", s.Groups.Include, MaxPatterns),
@@ -156,15 +156,10 @@ func Invalid(field string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return &Error{Code: CodeInvalid, Message: err.Error(), Field: field}
-}
-
-// sourceError keeps the field that the source's own check named.
-func sourceError(err error) error {
-	if e, ok := errors.AsType[*Error](err); ok {
-		return e
+	if e, ok := errors.AsType[*SourceError](err); ok {
+		return &Error{Code: CodeInvalid, Message: e.Message, Field: field + "." + e.Field}
 	}
-	return Invalid("source", err)
+	return &Error{Code: CodeInvalid, Message: err.Error(), Field: field}
 }
 
 func validateRules(field string, rules []ACLRule) error {

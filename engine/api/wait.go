@@ -2,19 +2,15 @@ package api
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 )
 
 const (
 	firstPoll = 20 * time.Millisecond
 	lastPoll  = 500 * time.Millisecond
-	// listedReasons is how many topics an error names.
-	listedReasons = 10
 )
 
 // Wait returns once a stored change has been carried out. It never waits for
@@ -37,9 +33,9 @@ func (c *Client) Wait(ctx context.Context, target Target) error {
 		}
 		waiting, stalled := target.outstanding(progress)
 		if len(waiting) == 0 && len(stalled) > 0 {
-			return "", Errorf(CodeStalled, "the change is stored, but cannot be carried out: %s", someOf(stalled))
+			return "", Errorf(CodeStalled, "the change is stored, but cannot be carried out: %s", someReasons(stalled))
 		}
-		return someOf(append(waiting, stalled...)), nil
+		return someReasons(append(waiting, stalled...)), nil
 	})
 }
 
@@ -102,7 +98,7 @@ func (c *Client) WaitTopicDeleted(ctx context.Context, mirror, name string) erro
 func (c *Client) whyNotDeleted(ctx context.Context, mirror string, topics ...string) string {
 	if progress, err := c.Progress(ctx, mirror, topics...); err == nil {
 		if waiting, stalled := (Target{Whole: true}).outstanding(progress); len(waiting)+len(stalled) > 0 {
-			return someOf(append(waiting, stalled...))
+			return someReasons(append(waiting, stalled...))
 		}
 	}
 	return "the engine has not removed the record yet"
@@ -133,9 +129,4 @@ func poll(ctx context.Context, check func() (waiting string, err error)) error {
 	}
 }
 
-func someOf(reasons []string) string {
-	if len(reasons) <= listedReasons {
-		return strings.Join(reasons, "; ")
-	}
-	return fmt.Sprintf("%s; and %d more", strings.Join(reasons[:listedReasons], "; "), len(reasons)-listedReasons)
-}
+func someReasons(reasons []string) string { return Some(reasons, "; ") }

@@ -1,0 +1,156 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lifecycle"
+)
+
+// Run carries out a command on a mirror, or on some of its topics.
+func (s *Service) Run(ctx context.Context, mirror string, command api.Command, r api.CommandRequest, o api.Options) (api.Result, error) {
+	if err := r.Validate(); err != nil {
+		return api.Result{}, err
+	}
+	if r.Rebuild && command != api.CommandRecover && command != api.CommandStart {
+		return api.Result{}, api.Errorf(api.CodeInvalid, "only recover and start can rebuild, not %s", command).At("rebuild")
+	}
+	return s.submit(ctx, o, func(ctx context.Context, d *draft) error {
+		if err := cmp.Or(s.load(d, mirror), d.checkMirrorGeneration(mirror)); err != nil {
+			return err
+		}
+		if d.mirror.Deleting {
+			return beingDeleted(mirrorSubject(mirror))
+		}
+		d.rebuild, d.recover = r.Rebuild, command == api.CommandRecover
+		if len(r.Topics) == 0 {
+			s.addAll(d)
+			return d.commandMirror(command)
+		}
+		if err := s.addSelected(ctx, d, r.Topics, command == api.CommandStart); err != nil {
+			return err
+		}
+		return d.commandTopics(command)
+	})
+}
+
+func (d *draft) commandMirror(command api.Command) error {
+	m := &d.mirror
+	if err := obey(command, mirrorSubject(m.Name), m.Desired(), &m.Spec.State, &m.Latch); err != nil {
+		return err
+	}
+	m.Spec.State = cmp.Or(m.Spec.State, api.Mirroring)
+	// A topic's own state would outlast the mirror's, so these two commands lift it as well.
+	for _, t := range d.topics {
+		held := t.claim.Desired(*m)
+		if !t.claim.Deleting && (command == api.CommandStart && held != api.Mirroring || command == api.CommandResume && held == api.Paused) {
+			t.own, t.claim.Spec.State, t.claim.Latch = true, "", ""
+		}
+	}
+	if command == api.CommandResume {
+		d.warnOfLatchedTopics()
+	}
+	return nil
+}
+
+func (d *draft) commandTopics(command api.Command) error {
+	held := d.mirror.Desired()
+	if command == api.CommandStart && held.FailedOver() || command == api.CommandResume && held == api.Paused {
+		return api.Errorf(api.CodeIllegalTransition, "mirror %q is %s as a whole, which holds for each of its topics; %s the mirror, without naming topics",
+			d.mirror.Name, held, command)
+	}
+	d.resolve()
+	for _, t := range d.topics {
+		t.own = true
+		if err := obey(command, topicSubject(t.claim.Name), t.from, &t.claim.Spec.State, &t.claim.Latch); err != nil {
+			return err
+		}
+		if command == api.CommandStart {
+			d.warnIfHeldByMirror(t)
+		}
+	}
+	return nil
+}
+
+// obey applies a command to the state and the latch of a mirror or topic that is in the state from.
+func obey(command api.Command, subject string, from api.DesiredState, spec, latch *api.DesiredState) error {
+	if from.FailedOver() && (command == api.CommandPause || command == api.CommandResume) {
+		return api.Errorf(api.CodeIllegalTransition, "%s is %s, so there is nothing to %s; only start undoes a failover", subject, from, command)
+	}
+	switch command {
+	case api.CommandStart, api.CommandResume:
+		if *latch = ""; *spec != api.Mirroring {
+			*spec = ""
+		}
+	case api.CommandPause:
+		*spec = api.Paused
+	case api.CommandStop:
+		*latch = api.Stopped
+	case api.CommandPromote:
+		*latch = lifecycle.Further(*latch, api.Promoted)
+		return checkTransition(subject, from, api.Promoted)
+	case api.CommandRecover:
+	}
+	return nil
+}
+
+// addSelected adds the mirror's topics that the names or patterns select, and with take the source's too.
+func (s *Service) addSelected(ctx context.Context, d *draft, wanted []string, take bool) error {
+	known := s.claimNames(d)
+	if take && slices.ContainsFunc(wanted, func(name string) bool { _, ok := slices.BinarySearch(known, name); return !ok }) {
+		all, err := s.sourceTopics(ctx, d)
+		if err != nil {
+			return err
+		}
+		// The mirror's exclusions narrow a pattern, but not a topic that is asked for by name.
+		matches := matcher(d.mirror)
+		all = slices.DeleteFunc(all, func(name string) bool { return matches.Excludes(name) && !slices.Contains(wanted, name) })
+		known = slices.Compact(slices.Sorted(slices.Values(append(known, all...))))
+	}
+	selected, missing := choose(known, wanted)
+	if len(missing) > 0 && take {
+		return unknownTopics(missing)
+	} else if len(missing) > 0 {
+		return topicNotFound(d.mirror.Name, missing[0])
+	}
+	for _, name := range selected {
+		if claim, ok := s.claim(name); ok && claim.MirrorID == d.mirror.ID && !claim.Deleting {
+			d.add(claim)
+		} else if _, err := s.declare(d, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Service) claimNames(d *draft) []string {
+	var known []string
+	for _, claim := range s.claims(d.mirror) {
+		known = appendIf(known, !claim.Deleting, claim.Name)
+	}
+	return known
+}
+
+// choose picks from sorted names by names or patterns, and returns the entries
+// that picked none. An entry that is one of the names picks only that, although
+// as a pattern "a.b" would match "a_b" too.
+func choose(known, wanted []string) (selected, missing []string) {
+	for _, entry := range wanted {
+		if _, ok := slices.BinarySearch(known, entry); ok {
+			selected = append(selected, entry)
+			continue
+		}
+		pattern, _ := api.Filter{Include: []string{entry}}.Compile()
+		before := len(selected)
+		for _, name := range known {
+			selected = appendIf(selected, pattern.Match(name), name)
+		}
+		missing = appendIf(missing, len(selected) == before, entry)
+		slices.Sort(selected)
+		selected = slices.Compact(selected)
+	}
+	slices.Sort(selected)
+	return slices.Compact(selected), missing
+}

@@ -1,0 +1,59 @@
+package control
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lifecycle"
+)
+
+// checkTransition refuses a desired state that cannot follow the one in force, which is empty for something new.
+func checkTransition(subject string, from, to api.DesiredState) error {
+	legal := lifecycle.Legal(from)
+	if to == "" || slices.Contains(legal, to) {
+		return nil
+	}
+	condition := "is " + string(from)
+	if from == "" {
+		condition = "has copied nothing yet"
+	}
+	return api.Errorf(api.CodeIllegalTransition,
+		"%s %s, so it cannot be %s, which promises that nothing is lost; the legal states are %q", subject, condition, to, legal).At("state")
+}
+
+// nextLatch returns the latch after a PUT. A failover sets it, and only a restart clears it.
+func nextLatch(latch, wanted api.DesiredState, restart bool) api.DesiredState {
+	switch {
+	case wanted.FailedOver():
+		return lifecycle.Further(latch, wanted)
+	case restart:
+		return ""
+	default:
+		return latch
+	}
+}
+
+// warnOfLatch says that a failover stays in force against the spec.
+func (d *draft) warnOfLatch(subject string, latch api.DesiredState) {
+	d.warn(api.Warning{
+		Summary: "A failover stays in force", Field: "state",
+		Detail: fmt.Sprintf("The %s was %s, and stays so: the destination is writable and nothing is copied. "+
+			"To record that, set the state to %q. To mirror again, change the state after that, or run `kafka-mirror start`.",
+			subject, latch, latch),
+	})
+}
+
+// warnOfLatchedTopics names the topics that failed over without their spec saying so.
+func (d *draft) warnOfLatchedTopics() {
+	latched := d.where(func(t *topicDraft) bool {
+		return t.claim.Latch != "" && !t.claim.Spec.State.FailedOver() && !t.claim.Deleting
+	})
+	if len(latched) > 0 && !d.mirror.Desired().FailedOver() {
+		d.note("Some topics have failed over", "These topics of mirror %q stay writable, and are not copied: %s. "+
+			"To mirror them again, run `kafka-mirror start --topics`.", d.mirror.Name, list(names(latched)))
+	}
+}
+
+func mirrorSubject(name string) string { return fmt.Sprintf("mirror %q", name) }
+func topicSubject(name string) string  { return fmt.Sprintf("topic %q", name) }

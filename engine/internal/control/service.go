@@ -1,0 +1,164 @@
+// Package control holds the rules for reading and changing mirrors, which the
+// provider and the CLI share.
+//
+// Every change takes the same way. It is drafted from the stored records,
+// reviewed against both clusters, which gives its plan, and then, unless it is
+// a dry run, stored by compare-and-set. The topics' runners carry it out.
+//
+// A [Service] expects a change on the engine that holds the mirror's shard, and
+// a read on the one that holds the record's. Its errors are [api.Error] values.
+package control
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/connect"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+)
+
+// Supervisor runs the topics of this engine's shards.
+type Supervisor interface {
+	// Report describes the topics, or all for nil.
+	Report(mirror string, topics []string) api.EngineReport
+	// SyncGroups copies the topics' group offsets now, and returns the groups that it could not.
+	SyncGroups(ctx context.Context, mirror string, topics []string) ([]api.Skip, error)
+}
+
+// Engine is one engine's part in a request that spans shards. [Service] is the local one.
+type Engine interface {
+	Report(ctx context.Context, mirror string, topics []string) (api.EngineReport, error)
+	SyncGroups(ctx context.Context, mirror string, topics []string) ([]api.Skip, error)
+	StoreClaims(ctx context.Context, writes []ClaimWrite) error
+}
+
+// Config is what a [Service] works with.
+type Config struct {
+	Store state.Store
+	// ClusterID returns the destination's.
+	ClusterID   func() string
+	StateTopic  string
+	Destination *kgo.Client
+	Sources     *connect.Sources
+	Supervisor  Supervisor
+	// Peer returns the engine at an advertised URL.
+	Peer func(url string) Engine
+}
+
+// Service answers the API's requests.
+type Service struct{ config Config }
+
+// New returns a service. It starts nothing.
+func New(config Config) *Service { return &Service{config} }
+
+func (s *Service) view() *state.View { return s.config.Store.View() }
+
+// Mirrors lists the mirrors by name.
+func (s *Service) Mirrors() []api.MirrorSummary {
+	counts := map[string]int{}
+	for _, claim := range state.Topics.All(s.view()) {
+		counts[claim.MirrorID]++
+	}
+	list := []api.MirrorSummary{}
+	for _, m := range state.Mirrors.All(s.view()) {
+		list = append(list, api.MirrorSummary{Mirror: publicMirror(m), State: m.Desired(), Topics: counts[m.ID]})
+	}
+	slices.SortFunc(list, func(a, b api.MirrorSummary) int { return cmp.Compare(a.Name, b.Name) })
+	return list
+}
+
+// Mirror returns one mirror.
+func (s *Service) Mirror(name string) (api.Mirror, error) {
+	m, err := s.mirror(name)
+	return publicMirror(m), err
+}
+
+// Topics lists a mirror's topics by name.
+func (s *Service) Topics(mirror string) ([]api.Topic, error) {
+	m, err := s.mirror(mirror)
+	if err != nil {
+		return nil, err
+	}
+	list := []api.Topic{}
+	for _, claim := range s.claims(m) {
+		list = append(list, publicTopic(claim))
+	}
+	return list, nil
+}
+
+// Topic returns one topic of a mirror. It does not look for the mirror, whose
+// record may not have reached this engine yet.
+func (s *Service) Topic(mirror, name string) (api.Topic, error) {
+	claim, ok := s.claim(name)
+	if !ok || claim.Mirror != mirror {
+		return api.Topic{}, topicNotFound(mirror, name)
+	}
+	return publicTopic(claim), nil
+}
+
+func (s *Service) mirror(name string) (state.Mirror, error) {
+	m, ok := state.Mirrors.Get(s.view(), state.MirrorHome(name), "")
+	if !ok {
+		return m, api.Errorf(api.CodeMirrorNotFound, "there is no mirror %q; `kafka-mirror list` shows those that exist", name)
+	}
+	return m, nil
+}
+
+func topicNotFound(mirror, name string) error {
+	return api.Errorf(api.CodeTopicNotFound, "mirror %q has no topic %q; `kafka-mirror describe` shows those that it has", mirror, name)
+}
+
+func (s *Service) claim(topic string) (state.Topic, bool) {
+	return state.Topics.Get(s.view(), state.TopicHome(topic), "")
+}
+
+// claims returns a mirror's topics by name.
+func (s *Service) claims(m state.Mirror) []state.Topic {
+	var claims []state.Topic
+	for _, claim := range state.Topics.All(s.view()) {
+		if claim.MirrorID == m.ID {
+			claims = append(claims, claim)
+		}
+	}
+	slices.SortFunc(claims, func(a, b state.Topic) int { return cmp.Compare(a.Name, b.Name) })
+	return claims
+}
+
+// copyOf returns what the mirror has done to a topic; an earlier mirror's work does not count.
+func (s *Service) copyOf(m state.Mirror, topic string) state.Copy {
+	if c, _ := state.Copies.Get(s.view(), state.TopicHome(topic), ""); c.MirrorID == m.ID {
+		return c
+	}
+	return state.Copy{}
+}
+
+// partitions returns the stored partitions of a mirror's topic, in order.
+func (s *Service) partitions(m state.Mirror, topic string) []state.Partition {
+	if s.copyOf(m, topic).MirrorID == "" {
+		return nil
+	}
+	var partitions []state.Partition
+	for _, p := range state.Partitions.At(s.view(), state.TopicHome(topic)) {
+		partitions = append(partitions, p)
+	}
+	slices.SortFunc(partitions, func(a, b state.Partition) int { return cmp.Compare(a.Partition, b.Partition) })
+	return partitions
+}
+
+func publicMirror(m state.Mirror) api.Mirror {
+	return api.Mirror{
+		Name: m.Name, Generation: m.Generation, Spec: m.Spec,
+		SourceClusterID: m.SourceClusterID, Latch: m.Latch, Deleting: m.Deleting,
+	}
+}
+
+func publicTopic(t state.Topic) api.Topic {
+	return api.Topic{
+		Mirror: t.Mirror, Name: t.Name, Generation: t.Generation, Spec: t.Spec,
+		Declared: t.Declared, Latch: t.Latch, Deleting: t.Deleting,
+	}
+}

@@ -1,0 +1,235 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lineage"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+)
+
+const (
+	// fillerPerSecond is how many offsets alignment covers in a second, as measured on a small broker.
+	fillerPerSecond = 12_000_000
+	// concurrentChecks is how many topics are compared at once.
+	concurrentChecks = 64
+)
+
+const rebuildAdvice = "To save the destination's own records to a side topic and copy the topic again, " +
+	"raise rebuild_version in the same change, or use `kafka-mirror start --rebuild`"
+
+// checkRestarts refuses to make a topic read-only again once it has taken writes. It needs only the destination.
+func (s *Service) checkRestarts(ctx context.Context, d *draft) error {
+	restarting := d.where((*topicDraft).restarts)
+	if len(restarting) == 0 {
+		return nil
+	}
+	_, ends, err := s.destinationEnds(ctx, names(restarting))
+	if err != nil {
+		return err
+	}
+	var written []string
+	for _, t := range restarting {
+		for _, p := range s.partitions(d.mirror, t.claim.Name) {
+			id := partitionID{t.claim.Name, p.Partition}
+			if p.Stop != nil && ends[id] > p.Stop.LogEnd {
+				t.rebuild = d.rebuild
+				written = append(written, fmt.Sprintf("%s stopped at offset %d and now ends at %d", id, p.Stop.LogEnd, ends[id]))
+			}
+		}
+	}
+	if len(written) > 0 && !d.rebuild {
+		return api.Errorf(api.CodeIllegalTransition, "the destination has taken writes since the failover, so mirroring cannot go on: %s. "+
+			"The legal state is %q. To bring those records back, create a mirror in the other direction. %s",
+			reasons(written), restarting[0].from, rebuildAdvice).At("state")
+	}
+	d.warn(api.Warning{Summary: "A failover is undone", Field: "state", Detail: fmt.Sprintf(
+		"These topics of mirror %q become read-only mirrors again (STOPPED → LOG_ALIGNMENT): %s. Move their producers back to the source first.",
+		d.mirror.Name, list(names(restarting)))})
+	return nil
+}
+
+func (s *Service) destinationEnds(ctx context.Context, topics []string) (map[string]topicInfo, offsets, error) {
+	present, err := describe(ctx, s.config.Destination, topics)
+	if err != nil {
+		return nil, nil, destinationUnavailable("describe the topics", err)
+	}
+	ends, err := listOffsets(ctx, s.config.Destination, present, highWatermark)
+	if err != nil {
+		return nil, nil, destinationUnavailable("read the log ends", err)
+	}
+	return present, ends, nil
+}
+
+// checkStarts makes sure that each topic which begins to be copied, or is rebuilt, can be.
+func (s *Service) checkStarts(ctx context.Context, d *draft) error {
+	for _, t := range d.topics {
+		if t.stored == nil {
+			if err := checkTransition(topicSubject(t.claim.Name), "", t.to); err != nil {
+				return err
+			}
+		}
+	}
+	starting := d.where(func(t *topicDraft) bool { return t.starts() || t.rebuild })
+	if len(starting) == 0 {
+		return nil
+	}
+	present, ends, err := s.destinationEnds(ctx, names(starting))
+	if err != nil {
+		return err
+	}
+	if err := s.checkTopicRights(ctx, names(starting), present); err != nil {
+		return err
+	}
+	return d.excuse(s.checkStartsOnSource(ctx, d, starting, ends))
+}
+
+func (s *Service) checkStartsOnSource(ctx context.Context, d *draft, starting []*topicDraft, ends offsets) error {
+	if err := s.reach(ctx, d); err != nil {
+		return err
+	}
+	found, err := describe(ctx, d.source.client, names(starting))
+	if err != nil {
+		return d.source.failed(ctx, "describe the topics", err)
+	}
+	if starting, err = d.checkReadable(starting, found); err != nil {
+		return err
+	}
+	if err := s.checkLineage(ctx, d, starting); err != nil {
+		return err
+	}
+	return d.estimateAlignment(ctx, starting, found, ends)
+}
+
+// checkReadable refuses topics that the source lacks or keeps from us, and returns the rest.
+func (d *draft) checkReadable(starting []*topicDraft, found map[string]topicInfo) ([]*topicDraft, error) {
+	var readable []*topicDraft
+	var missing, gone, refused []string
+	for _, t := range starting {
+		info, ok := found[t.claim.Name]
+		switch {
+		case (!ok || info.hidden) && !t.own && !t.claim.Declared:
+			// Nobody asked for this topic by name, so it does not hold up the others.
+			gone, t.rebuild = append(gone, t.claim.Name), false
+		case !ok || info.hidden:
+			missing = append(missing, t.claim.Name)
+		case info.lacks(kmsg.ACLOperationRead) != nil:
+			refused = append(refused, t.claim.Name)
+		default:
+			readable = append(readable, t)
+		}
+	}
+	if len(missing) > 0 {
+		return nil, unknownTopics(missing).At(d.topicField())
+	}
+	if len(refused) > 0 {
+		return nil, api.Errorf(api.CodeUnsupported, "the mirror's user may not read %s on the source; grant it READ there, or leave the topic out",
+			list(quoted(refused))).At(d.topicField())
+	}
+	if len(gone) > 0 {
+		d.note("Topics are gone from the source", "The source no longer has %s. They will fail until they are stopped or excluded.", list(quoted(gone)))
+	}
+	return readable, nil
+}
+
+func (d *draft) topicField() string {
+	if d.single {
+		return "topic"
+	}
+	return "topics"
+}
+
+// checkLineage makes sure that the destination's logs are the beginning of the source's, or are to be rebuilt.
+func (s *Service) checkLineage(ctx context.Context, d *draft, starting []*topicDraft) error {
+	starting = slices.DeleteFunc(slices.Clone(starting), (*topicDraft).running)
+	failures, err := s.compare(ctx, d.source, starting)
+	if err != nil {
+		return err
+	}
+	var loops, diverged []string
+	for i, t := range starting {
+		switch failure := failures[i]; {
+		case failure == nil:
+		case !failure.Cause.NeedsRebuild():
+			loops = append(loops, t.claim.Name+": "+failure.Message)
+		case d.rebuild:
+			t.rebuild = true
+		case !s.rebuildPending(d.mirror, t.claim.Name):
+			diverged = append(diverged, t.claim.Name+": "+failure.Message)
+		}
+	}
+	if len(loops) > 0 {
+		return api.Errorf(api.CodeLoop, "this mirror would form a loop. %s", reasons(loops)).At(d.topicField())
+	}
+	if len(diverged) > 0 {
+		return api.Errorf(api.CodeDiverged, "the destination holds other records than the source. %s. %s", reasons(diverged), rebuildAdvice).
+			At(d.topicField())
+	}
+	return nil
+}
+
+func (s *Service) compare(ctx context.Context, from *source, topics []*topicDraft) ([]*state.Failure, error) {
+	checker := lineage.New(lineage.Config{Source: from.client, Destination: s.config.Destination, View: s.view(), StateTopic: s.config.StateTopic})
+	failures := make([]*state.Failure, len(topics))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(concurrentChecks)
+	for i, t := range topics {
+		group.Go(func() (err error) {
+			ctx, cancel := context.WithTimeout(ctx, 3*askTimeout)
+			defer cancel()
+			if failures[i], err = checker.Check(ctx, t.claim.Name); err != nil {
+				return sourceUnavailable("cannot compare topic %q on the two clusters: %v", t.claim.Name, err)
+			}
+			return nil
+		})
+	}
+	return failures, group.Wait()
+}
+
+// estimateAlignment counts the offsets between each destination log's end and the first record to be copied.
+func (d *draft) estimateAlignment(ctx context.Context, starting []*topicDraft, found map[string]topicInfo, ends offsets) error {
+	byStart := map[api.StartFrom]map[string]topicInfo{}
+	byName := map[string]*topicDraft{}
+	for _, t := range starting {
+		start, name := t.claim.Spec.StartFrom, t.claim.Name
+		if byStart[start] == nil {
+			byStart[start] = map[string]topicInfo{}
+		}
+		byStart[start][name], byName[name] = found[name], t
+	}
+	for start, topics := range byStart {
+		first, err := d.source.firstOffsets(ctx, topics, start)
+		if err != nil {
+			return d.source.failed(ctx, "read the first offsets", err)
+		}
+		for id, offset := range first {
+			if t := byName[id.topic]; t.rebuild || ends[id] == 0 {
+				t.alignment += offset
+			}
+		}
+	}
+	return nil
+}
+
+func (s *source) firstOffsets(ctx context.Context, topics map[string]topicInfo, start api.StartFrom) (offsets, error) {
+	at, isTime := start.Time()
+	if !isTime && start != api.Latest {
+		return listOffsets(ctx, s.client, topics, logStart)
+	}
+	first, err := listOffsets(ctx, s.client, topics, lastStable)
+	if err != nil || !isTime {
+		return first, err
+	}
+	later, err := listOffsets(ctx, s.client, topics, position{timestamp: at.UnixMilli()})
+	for id, offset := range later {
+		if offset >= 0 {
+			first[id] = offset
+		}
+	}
+	return first, err
+}

@@ -1,0 +1,196 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metadata"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+)
+
+// survey is a mirror, some or all of its claims, and what the engines say of them.
+type survey struct {
+	observation
+	mirror state.Mirror
+	claims []state.Topic
+	// waiting is what the mirror as a whole has yet to do.
+	waiting string
+}
+
+func (s *Service) survey(ctx context.Context, mirror string, wanted []string) (survey, error) {
+	m, err := s.mirror(mirror)
+	if err := cmp.Or(err, api.CommandRequest{Topics: wanted}.Validate()); err != nil {
+		return survey{}, err
+	}
+	if len(wanted) > 0 {
+		claims := s.chooseClaims(m, wanted)
+		return survey{observation: s.observe(ctx, m, claims), mirror: m, claims: claims}, nil
+	}
+	// The claims are read last, so that they include those of any round of discovery that was reported.
+	v := survey{observation: s.gather(ctx, m, nil), mirror: m}
+	v.claims = s.claims(m)
+	v.topics = s.topicsOf(m, v.claims, v.reports)
+	v.waiting = v.mirrorWaits()
+	return v, nil
+}
+
+func (s *Service) chooseClaims(m state.Mirror, wanted []string) []state.Topic {
+	claims := s.claims(m)
+	known := make([]string, len(claims))
+	for i, claim := range claims {
+		known[i] = claim.Name
+	}
+	selected, _ := choose(known, wanted)
+	return slices.DeleteFunc(claims, func(claim state.Topic) bool { _, ok := slices.BinarySearch(selected, claim.Name); return !ok })
+}
+
+func (v survey) mirrorWaits() string {
+	switch {
+	case v.mirror.Deleting:
+		return "the mirror is being deleted"
+	case v.mirror.Desired().FailedOver():
+		return ""
+	case len(v.silent) > 0:
+		return "no answer from the engine at " + list(v.silent)
+	}
+	if unseen := v.unseenTopic(); unseen != "" {
+		return fmt.Sprintf("topic %q is being taken or released", unseen)
+	}
+	// Neither task can finish a round without the source, and a pause must not wait for it.
+	if v.sourceFailing() {
+		return ""
+	}
+	for _, report := range v.reports {
+		if task(report.Tasks, api.TaskTopics).ObservedGeneration < v.mirror.Generation {
+			return "the source's topics have not been listed under the new spec yet"
+		}
+	}
+	if v.mirror.Spec.ACLs.Enabled && task(v.tasks, api.TaskACLs).ObservedGeneration < v.mirror.Generation {
+		return "ACLs have not been synced under the new spec yet"
+	}
+	return ""
+}
+
+// unseenTopic returns a topic on which the claims and the reports, or the claims and the patterns, do not agree yet.
+func (v survey) unseenTopic() string {
+	claimed := map[string]bool{}
+	matches := matcher(v.mirror)
+	for _, claim := range v.claims {
+		if claimed[claim.Name] = true; !claim.Declared && !claim.Deleting && !matches.Match(claim.Name) {
+			return claim.Name
+		}
+	}
+	for _, report := range v.reports {
+		for _, topic := range report.Topics {
+			if !claimed[topic.Topic] {
+				return topic.Topic
+			}
+		}
+	}
+	return ""
+}
+
+func (v survey) sourceFailing() bool {
+	return task(v.tasks, api.TaskTopics).LastError != "" || slices.ContainsFunc(v.topics, func(topic api.TopicStatus) bool {
+		return slices.ContainsFunc(topic.Partitions, func(p api.PartitionStatus) bool { return p.Cause == api.CauseSourceUnavailable })
+	})
+}
+
+func (v survey) progress() api.Progress {
+	progress := api.Progress{Generation: v.mirror.Generation, Waiting: v.waiting, Topics: make([]api.TopicProgress, len(v.topics))}
+	for i, topic := range v.topics {
+		claim := v.claims[i]
+		progress.Topics[i] = api.TopicProgress{Topic: topic.Topic, ObservedGeneration: topic.ObservedGeneration}
+		switch {
+		case claim.Deleting || v.mirror.Deleting:
+			progress.Topics[i].Waiting = cmp.Or(topic.Waiting, "the topic is being released")
+		case topic.ObservedGeneration < claim.Generation || topic.ObservedMirrorGeneration < v.mirror.Generation:
+			progress.Topics[i].Waiting = cmp.Or(topic.Waiting, fmt.Sprintf("the topic is not %s yet", topic.State))
+		default:
+			progress.Topics[i].Stalled = topic.Stalled
+		}
+	}
+	return progress
+}
+
+// Progress tells how far a mirror's changes have been carried out, for the topics that the names or patterns select, or all.
+func (s *Service) Progress(ctx context.Context, mirror string, topics []string) (api.Progress, error) {
+	v, err := s.survey(ctx, mirror, topics)
+	return v.progress(), err
+}
+
+// Status returns a mirror's status. It selects topics like [Service.Progress].
+func (s *Service) Status(ctx context.Context, mirror string, topics []string) (api.MirrorStatus, error) {
+	v, err := s.survey(ctx, mirror, topics)
+	if err != nil {
+		return api.MirrorStatus{}, err
+	}
+	status := api.MirrorStatus{
+		Mirror: mirror, Generation: v.mirror.Generation, SourceClusterID: v.mirror.SourceClusterID, State: v.mirror.Desired(),
+		Settled: v.waiting == "" && !slices.ContainsFunc(v.progress().Topics, func(t api.TopicProgress) bool { return t.Waiting != "" }),
+		Topics:  v.topics, Tasks: v.tasks,
+	}
+	mirrored := v.mirrored()
+	if len(mirrored) == 0 {
+		status.WriteProtectedReason = "no topic is being mirrored"
+		if len(v.topics) > 0 {
+			status.WriteProtectedReason = "the topics have failed over"
+		}
+		status.FailoverReadyReason = status.WriteProtectedReason
+		return status, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	status.WriteProtected, status.WriteProtectedReason = metadata.WriteProtected(ctx, s.config.Destination, mirrored)
+	status.FailoverReadyReason = reasons(s.notReady(v))
+	status.FailoverReady = status.FailoverReadyReason == ""
+	return status, nil
+}
+
+// mirrored names the topics that have not failed over.
+func (v survey) mirrored() []string {
+	var mirrored []string
+	for _, topic := range v.topics {
+		mirrored = appendIf(mirrored, !topic.State.FailedOver(), topic.Topic)
+	}
+	return mirrored
+}
+
+// notReady lists why clients would not find the source's topics, groups and rights after a failover now.
+func (s *Service) notReady(v survey) []string {
+	var faults []string
+	for _, topic := range v.topics {
+		if !topic.State.FailedOver() {
+			fault := s.topicNotReady(v.mirror, topic)
+			faults = appendIf(faults, fault != "", fault)
+		}
+	}
+	for _, t := range v.tasks {
+		faults = appendIf(faults, t.LastError != "", fmt.Sprintf("the %s task fails: %s", t.Task, t.LastError))
+	}
+	for _, name := range []api.Task{api.TaskGroups, api.TaskACLs} {
+		t := task(v.tasks, name)
+		needed := name != api.TaskACLs || v.mirror.Spec.ACLs.Enabled
+		faults = appendIf(faults, needed && t.LastSuccess.IsZero() && t.LastError == "", fmt.Sprintf("the %s task has not finished a round yet", name))
+	}
+	return faults
+}
+
+func (s *Service) topicNotReady(m state.Mirror, topic api.TopicStatus) string {
+	if len(topic.Partitions) == 0 {
+		return fmt.Sprintf("topic %q is not being copied yet", topic.Topic) + because(cmp.Or(topic.Stalled, topic.Waiting))
+	}
+	for _, p := range topic.Partitions {
+		if p.State != api.StateMirroring {
+			return fmt.Sprintf("%s is %s", partitionID{topic.Topic, p.Partition}, p.State) + because(p.ErrorMessage)
+		}
+	}
+	if s.holdsLittle(m, topic) {
+		return fmt.Sprintf("less than half of topic %q has been copied", topic.Topic)
+	}
+	return ""
+}

@@ -1,0 +1,162 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+)
+
+// warnOfFailover says what a stop or a promotion does and loses. It goes by
+// what the engines last saw, and never asks the source.
+func (s *Service) warnOfFailover(ctx context.Context, d *draft) {
+	moving := d.where((*topicDraft).failsOver)
+	if len(moving) == 0 {
+		return
+	}
+	seen := s.observe(ctx, *d.stored, claimsOf(moving))
+	var paths, thin, lossy, streams []string
+	var stake stakes
+	for i, t := range moving {
+		status := seen.topics[i]
+		t.observed, t.atStake = leastSettled(status), stake.add(status)
+		if path := arrows(s.path(d, t)); !slices.Contains(paths, path) {
+			paths = append(paths, path)
+		}
+		if t.promoted() {
+			t.atStake = 0
+		}
+		thin = appendIf(thin, !t.promoted() && s.holdsLittle(d.mirror, status), t.claim.Name)
+		lossy = appendIf(lossy, slices.ContainsFunc(status.Partitions, func(p api.PartitionStatus) bool { return p.LostOffsets > 0 }), t.claim.Name)
+		streams = appendIf(streams, !t.promoted() && kafkaStreamsTopic(t.claim.Name), t.claim.Name)
+	}
+	warning := api.Warning{Summary: "Topics will fail over", Field: "state", Irreversible: true}
+	outcome := stake.String() + " " + groupAge(seen.tasks)
+	if !slices.ContainsFunc(moving, func(t *topicDraft) bool { return !t.promoted() }) {
+		warning.Summary = "Topics will be promoted"
+		outcome = fmt.Sprintf("Stop the source's producers first: the source must stay quiet for %s, and the lag reach zero, or nothing changes. %s",
+			d.mirror.Spec.PromoteQuietPeriod, outcome)
+	}
+	warning.Detail = fmt.Sprintf("Mirror %q stops copying %s (%s), and the destination becomes writable. After the first write there, this cannot be undone. %s",
+		d.mirror.Name, list(names(moving)), strings.Join(paths, "; "), outcome)
+	d.warn(warning)
+	d.noteIfAny(thin, "Little has been copied", "The first copy, an alignment or a rebuild of %s is not complete. A failover gives only what has been copied.")
+	d.noteIfAny(lossy, "Records were lost earlier", "The source expired records of %s before they were copied; status has the ranges.")
+	d.noteIfAny(streams, "Kafka Streams state may be inconsistent", "%s look like internal topics of Kafka Streams. A failover can cut a transaction "+
+		"between them and their input and output, so reset the application or check its state before it runs on the destination.")
+}
+
+func (d *draft) noteIfAny(topics []string, summary, format string) {
+	if len(topics) > 0 {
+		d.note(summary, format, list(topics))
+	}
+}
+
+func (d *draft) warnOfRelease() {
+	released := d.where(func(t *topicDraft) bool { return t.released })
+	if len(released) == 0 {
+		return
+	}
+	why := "are removed from"
+	if d.whole && !d.mirror.Deleting {
+		why = "no longer match the patterns of"
+	}
+	d.note("Topics will be released", "These topics %s mirror %q: %s. They stay on the destination as ordinary, writable topics, with their records and groups.",
+		why, d.mirror.Name, list(names(released)))
+}
+
+// stakes adds up what has not been mirrored.
+type stakes struct {
+	offsets int64
+	unknown []string
+	open    []string
+	oldest  time.Time
+}
+
+// add returns the topic's own share.
+func (s *stakes) add(topic api.TopicStatus) int64 {
+	var lag int64
+	known := len(topic.Partitions) > 0
+	for _, p := range topic.Partitions {
+		lag, known = lag+max(p.Lag, 0), known && p.Lag != api.UnknownOffset
+		s.open = appendIf(s.open, p.OpenTransactionOffset != nil, partitionID{p.Topic, p.Partition}.String())
+		if !p.SourceSeenAt.IsZero() && (s.oldest.IsZero() || p.SourceSeenAt.Before(s.oldest)) {
+			s.oldest = p.SourceSeenAt
+		}
+	}
+	s.offsets += lag
+	if !known {
+		s.unknown = append(s.unknown, topic.Topic)
+		return api.UnknownOffset
+	}
+	return lag
+}
+
+func (s *stakes) String() string {
+	var sentences []string
+	if !s.oldest.IsZero() {
+		sentences = append(sentences, fmt.Sprintf("Records not yet mirrored: %d when the source was last seen, %s ago, and any written since.", s.offsets, age(s.oldest)))
+	}
+	if len(s.unknown) > 0 {
+		sentences = append(sentences, fmt.Sprintf("Records not yet mirrored are unknown for %s: the engine has not seen the source's log ends since it started.", list(s.unknown)))
+	}
+	if len(s.open) > 0 {
+		sentences = append(sentences, fmt.Sprintf("An open transaction holds back %s.", list(s.open)))
+	}
+	return strings.Join(sentences, " ")
+}
+
+func groupAge(tasks []api.TaskStatus) string {
+	if synced := task(tasks, api.TaskGroups).LastSuccess; !synced.IsZero() {
+		return fmt.Sprintf("Group offsets were last synced %s ago; what was consumed since may be read again.", age(synced))
+	}
+	return "Group offsets have not been synced since the engine started, so their age is unknown."
+}
+
+func age(since time.Time) time.Duration { return max(time.Since(since), 0).Round(time.Second) }
+
+// holdsLittle reports a topic of which the source has more left to copy than the destination holds.
+func (s *Service) holdsLittle(m state.Mirror, topic api.TopicStatus) bool {
+	if done := s.copyOf(m, topic.Topic); !done.Established || done.Rebuild != nil {
+		return true
+	}
+	var held, lag int64
+	for _, p := range topic.Partitions {
+		if p.Alignment != nil {
+			return true
+		}
+		held, lag = held+max(p.DestinationOffset, 0), lag+max(p.Lag, 0)
+	}
+	for _, p := range s.partitions(m, topic.Topic) {
+		held -= p.Start
+	}
+	return lag > max(held, 0)
+}
+
+func kafkaStreamsTopic(name string) bool {
+	return strings.HasSuffix(name, "-changelog") || strings.HasSuffix(name, "-repartition")
+}
+
+// leastSettled returns the state of the topic's partition that is furthest from being simply mirrored, or "" if none is known.
+func leastSettled(topic api.TopicStatus) api.PartitionState {
+	for _, candidate := range []api.PartitionState{
+		api.StateFailed, api.StateULERecovery, api.StateLogAlignment, api.StateEpochFencing, api.StatePausing, api.StatePaused, api.StateMirroring,
+	} {
+		if slices.ContainsFunc(topic.Partitions, func(p api.PartitionStatus) bool { return p.State == candidate }) {
+			return candidate
+		}
+	}
+	return ""
+}
+
+func arrows(path []api.PartitionState) string {
+	steps := make([]string, len(path))
+	for i, step := range path {
+		steps[i] = string(step)
+	}
+	return strings.Join(steps, " → ")
+}
