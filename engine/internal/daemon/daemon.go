@@ -1,0 +1,114 @@
+// Package daemon puts an engine together from its parts, runs them, and ends them in order.
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/connect"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/coordinator"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/guard"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metrics"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/secrets"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/server"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/supervisor"
+)
+
+// Config describes one engine. Only Destination, Listener and Log are needed.
+type Config struct {
+	Destination connect.Cluster
+	// Listener takes the API's requests. Run closes it.
+	Listener net.Listener
+	Log      *slog.Logger
+
+	// API holds the certificate and the tokens. Its Log is filled in.
+	API        guard.Config
+	Keys       secrets.Keys
+	Allowed    connect.Allowed
+	StateTopic string
+	Shards     int32
+}
+
+// Run serves until ctx ends or a part fails. The API answers from the start,
+// whether or not the destination does.
+func Run(ctx context.Context, config Config) error {
+	defer func() { _ = config.Listener.Close() }()
+	config.API.Log = config.Log
+	config.Destination = config.Destination.WithLog(config.Log)
+	config.StateTopic = cmp.Or(config.StateTopic, coordinator.DefaultTopic)
+	e, err := assemble(config)
+	if err != nil {
+		return err
+	}
+	destination, err := config.Destination.NewClient()
+	if err != nil {
+		return err
+	}
+	defer destination.Close()
+	handler := server.New(server.Config{
+		Store: e.store, Ready: e.store.Ready, ClusterID: e.store.ClusterID, StateTopic: config.StateTopic,
+		Destination: destination, Sources: e.sources, Supervisor: e.supervisor,
+		Metrics: metrics.Handler(metrics.Reports(e.store.View(), e.supervisor.Report)),
+		Peers:   e.guard.PeerTransport(), Log: config.Log,
+	})
+
+	config.Log.Info("listening", "address", config.Listener.Addr().String(), "advertise", e.guard.URL(),
+		"destination", config.Destination.String(), "stateTopic", config.StateTopic, "keyFingerprints", config.Keys.Fingerprints())
+	defer config.Log.Info("stopped")
+	return e.run(ctx, handler, config.Log)
+}
+
+type engine struct {
+	guard      *guard.Guard
+	sources    *connect.Sources
+	store      *coordinator.Coordinator
+	supervisor *supervisor.Supervisor
+}
+
+func assemble(config Config) (*engine, error) {
+	e := &engine{sources: &connect.Sources{Keys: config.Keys, Allowed: config.Allowed, Log: config.Log}}
+	var err error
+	if e.guard, err = guard.New(config.Listener, config.API); err != nil {
+		return nil, err
+	}
+	e.store, err = coordinator.New(coordinator.Config{
+		Destination: config.Destination, Topic: config.StateTopic, Shards: cmp.Or(config.Shards, coordinator.DefaultShards),
+		Advertise: e.guard.URL(), Log: config.Log,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("set up the coordinator: %w", err)
+	}
+	e.supervisor, err = supervisor.New(supervisor.Config{
+		Store: e.store, Destination: config.Destination, StateTopic: config.StateTopic, Sources: e.sources, Log: config.Log,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("set up the supervisor: %w", err)
+	}
+	return e, nil
+}
+
+func (e *engine) run(ctx context.Context, handler *server.Server, log *slog.Logger) error {
+	parts, ctx := errgroup.WithContext(ctx)
+	// A clean handover settles what is in flight, so the supervisor outlives the last lease.
+	supervising, stopSupervising := context.WithCancel(context.WithoutCancel(ctx))
+	parts.Go(func() error { return e.supervisor.Run(supervising) })
+	parts.Go(func() error {
+		defer stopSupervising()
+		return e.store.Run(ctx, e.supervisor.Serve)
+	})
+	parts.Go(func() error { return e.guard.Serve(ctx, handler) })
+	parts.Go(func() error {
+		e.sources.Reseal(ctx, e.store, log)
+		return nil
+	})
+	if err := parts.Wait(); err != nil && !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
+}
