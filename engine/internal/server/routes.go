@@ -111,6 +111,7 @@ func (s *Server) register(routes huma.API) {
 	s.registerReads(routes)
 	s.registerChanges(routes)
 	s.registerCommands(routes)
+	s.registerVerify(routes)
 	s.registerPeer(routes)
 }
 

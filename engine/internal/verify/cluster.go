@@ -75,7 +75,7 @@ func (c *cluster) log(topic string, partition int32) (*log, error) {
 	if !hasStart || !hasEnd {
 		return nil, errors.New("the partition does not exist, or its leader does not answer")
 	}
-	f := &fetcher{cluster: c, topic: topic, partition: partition, leader: detail.Partitions[partition].Leader}
+	f := &fetcher{cluster: c, topic: topic, partition: partition, detail: detail}
 	l := &log{start: start.Offset, end: end.Offset, fetch: f.fetch}
 	for _, config := range configs.Configs {
 		switch config.Key {
@@ -95,7 +95,7 @@ type fetcher struct {
 	*cluster
 	topic     string
 	partition int32
-	leader    int32
+	detail    kadm.TopicDetail
 }
 
 func (f *fetcher) fetch(ctx context.Context, offset int64) (page, error) {
@@ -118,8 +118,8 @@ func (f *fetcher) fetch(ctx context.Context, offset int64) (page, error) {
 			return page{}, fmt.Errorf("fetch offset %d: %w", offset, err)
 		case <-time.After(retryPause):
 		}
-		if topics, err := kadm.NewClient(f.client).ListTopicsWithInternal(ctx, f.topic); err == nil {
-			f.leader = topics[f.topic].Partitions[f.partition].Leader
+		if topics, err := kadm.NewClient(f.client).ListTopicsWithInternal(ctx, f.topic); err == nil && topics.Has(f.topic) {
+			f.detail = topics[f.topic]
 		}
 	}
 }
@@ -135,13 +135,13 @@ func (f *fetcher) request(ctx context.Context, offset int64) (*kmsg.FetchRespons
 	partition := kmsg.NewFetchRequestTopicPartition()
 	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = f.partition, offset, pageBytes
 	topic := kmsg.NewFetchRequestTopic()
-	topic.Topic, topic.TopicID, topic.Partitions = f.topic, f.topics[f.topic].ID, []kmsg.FetchRequestTopicPartition{partition}
+	topic.Topic, topic.TopicID, topic.Partitions = f.topic, f.detail.ID, []kmsg.FetchRequestTopicPartition{partition}
 	request := kmsg.NewPtrFetchRequest()
 	request.Topics = append(request.Topics, topic)
 	if f.isolation == kgo.ReadCommitted() {
 		request.IsolationLevel = 1
 	}
-	response, err := request.RequestWith(ctx, f.client.Broker(int(f.leader)))
+	response, err := request.RequestWith(ctx, f.client.Broker(int(f.detail.Partitions[f.partition].Leader)))
 	if err != nil {
 		return nil, err
 	}

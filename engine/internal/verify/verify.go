@@ -21,7 +21,7 @@ import (
 // parallelPartitions are compared at once. Each holds one page of either log.
 const parallelPartitions = 4
 
-// Job says what to compare. It needs clients of its own, since fetches queue on a connection.
+// Job says what to compare. The clients must not be long-polling, since fetches queue on a connection.
 type Job struct {
 	Mirror              string
 	Topics              []string
@@ -37,8 +37,8 @@ type Verification struct {
 	total       int64
 }
 
-// Start reads where every log begins and ends now. Its error is an [api.Error].
-func Start(ctx context.Context, job Job) (*Verification, error) {
+// Start reads where every log begins and ends now.
+func Start(ctx context.Context, job Job) (*Verification, *api.Error) {
 	// The destination goes first, so that the source has all that was copied by then.
 	destination, err := survey(ctx, job.Destination, job.Topics, kgo.ReadUncommitted())
 	if err != nil {
