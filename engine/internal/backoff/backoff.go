@@ -26,7 +26,7 @@ func (b *Backoff) Fail() time.Duration {
 		b.since = time.Now()
 	}
 	wait := min(max(time.Since(b.since)/4, shortest), longest)
-	return wait - rand.N(wait/5) //nolint:gosec // Jitter needs no secrecy.
+	return wait - rand.N(wait/5)
 }
 
 // Attempts returns the number of failures in a row.

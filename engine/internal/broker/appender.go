@@ -37,7 +37,7 @@ func NewAppender(destination connect.Cluster) (*Appender, error) {
 	a := &Appender{}
 	for range connections {
 		// Produce and WriteTxnMarkers use different connections of a client.
-		client, err := destination.NewClient(kgo.RequestTimeoutOverhead(replyTimeout), kgo.BrokerMaxWriteBytes(1<<30))
+		client, err := destination.NewClient(kgo.RequestTimeoutOverhead(replyTimeout), kgo.BrokerMaxWriteBytes(1<<30), kgo.WithHooks(shortLived{}))
 		if err != nil {
 			a.closeClients()
 			return nil, err

@@ -13,6 +13,7 @@ const (
 	// fence, overshoots its gap and fails the partition.
 	SettleTime = 3 * time.Second
 	// Lifetime is how long after its sending a write is taken to be able to land.
+	// The sockets are set up to make it so; a frozen process or a proxy can exceed it.
 	Lifetime = 30 * time.Second
 )
 
@@ -23,8 +24,8 @@ type doubt struct {
 	// landsAt is the log end that shows the only such write to have landed, or
 	// 0 when there may be several.
 	landsAt int64
-	// fence is the epoch of the first fence sent against them, or 0.
-	fence int16
+	// fenced is set once a fence has been sent against them.
+	fenced bool
 }
 
 func (d *doubt) held() bool { return !d.since.IsZero() }
@@ -46,7 +47,7 @@ func (d *doubt) add(landsAt int64) {
 // latestFence is the highest epoch that was ever sent.
 func (d *doubt) resolve(at position, latestFence int16) {
 	landed := d.landsAt != 0 && at.end == d.landsAt
-	fenced := d.fence != 0 && at.producer != nil && at.producer.Epoch >= latestFence
+	fenced := d.fenced && at.producer != nil && at.producer.Epoch >= latestFence
 	if landed || fenced {
 		*d = doubt{}
 	}

@@ -23,6 +23,14 @@ var ErrUnknownFate = errors.New("no reply, so the write may yet take effect")
 // ErrMoved says that the log end is not where the writer had it.
 var ErrMoved = errors.New("the destination's log end moved")
 
+// ErrRetimed says that the broker answered with a time of its own. It does so
+// when it replaced a batch's timestamps, but also when it dropped a duplicate:
+// only the stored batch tells which.
+var ErrRetimed = errors.New("the destination may have replaced the batch's timestamps")
+
+// ErrUnreplicated is a log end that a change of leader could still take back.
+var ErrUnreplicated = errors.New("the destination's replicas have not reached its log end")
+
 // Log is one partition at one leader and leader epoch. Reads fail once the
 // epoch has passed. Writes are sent at most once, and only under a valid lease.
 type Log interface {
@@ -48,7 +56,7 @@ type Producer struct {
 // Ack is the broker's answer to an append.
 type Ack struct {
 	BaseOffset int64
-	// Retimed reports that the broker put its own time on the records.
+	// Retimed reports a log append time in the answer; see [ErrRetimed].
 	Retimed bool
 }
 
@@ -64,11 +72,4 @@ type MisplacedError struct{ Want, Got, Count int64 }
 
 func (e *MisplacedError) Error() string {
 	return fmt.Sprintf("the batch of offsets %d to %d was stored at offset %d", e.Want, e.Want+e.Count-1, e.Got)
-}
-
-// RetimedError is a batch whose timestamps the broker replaced.
-type RetimedError struct{ Offset int64 }
-
-func (e *RetimedError) Error() string {
-	return fmt.Sprintf("the destination replaced the timestamps of the batch at offset %d", e.Offset)
 }

@@ -249,8 +249,9 @@ func (c *connection) Mark(_ context.Context, id int64, epoch int16, count int) e
 		e.epoch = 0
 	}
 	taken := count
-	if count > 1 && c.chance(0.05) {
-		// Some are refused, and the one error code does not show it.
+	if count > 1 && !c.weather.foreign && c.chance(0.05) {
+		// One is refused, and the one error code does not show it. A foreign
+		// record at that very moment would take its place unseen.
 		taken--
 	}
 	apply := func(replication time.Duration) (entry, error) { return c.mark(e, taken, replication) }

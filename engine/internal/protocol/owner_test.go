@@ -117,7 +117,7 @@ func (o *owner) write(ctx context.Context, step planner.Step) error {
 		o.writer = protocol.NewWriter(o, true)
 		return errors.Join(o.writer.Sync(ctx, log), protocol.ErrMoved)
 	case o.writer.InDoubt() && o.off == settleTime:
-		return o.writer.Seal(ctx)
+		return errors.Join(o.writer.Seal(ctx, &connection{owner: o, epoch: o.leaderEpochNow()}), protocol.ErrMoved)
 	case o.writer.InDoubt():
 		return o.writer.Fence(ctx)
 	}

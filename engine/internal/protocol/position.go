@@ -2,12 +2,8 @@ package protocol
 
 import (
 	"context"
-	"errors"
 	"fmt"
 )
-
-// errUnreplicated is a log end that a change of leader could still take back.
-var errUnreplicated = errors.New("the destination's replicas have not reached its log end")
 
 // position is a log end and the producer's state at that log end.
 type position struct {
@@ -40,7 +36,7 @@ func (w *Writer) readPosition(ctx context.Context) (position, error) {
 	case again != at.end:
 		return at, fmt.Errorf("%w from %d to %d while it was read", ErrMoved, at.end, again)
 	case replicated != at.end:
-		return at, fmt.Errorf("%w (%d of %d)", errUnreplicated, replicated, at.end)
+		return at, fmt.Errorf("%w (%d of %d)", ErrUnreplicated, replicated, at.end)
 	}
 	return at, nil
 }

@@ -69,11 +69,16 @@ func (w *Writer) Sync(ctx context.Context, log Log) error {
 	}
 	stored := w.identity.Producer()
 	w.doubt.resolve(at, stored.Epoch)
-	w.end, w.epoch, w.sequence = at.end, stored.Epoch, 0
-	if at.producer != nil {
+	switch {
+	case at.producer != nil:
 		w.epoch, w.sequence = at.producer.Epoch, advance(at.producer.LastSequence, 1)
+	case at.end != w.end || w.epoch != stored.Epoch:
+		w.epoch, w.sequence = stored.Epoch, 0
+	default:
+		// The broker forgot the producer and takes any sequence. Keeping ours
+		// makes a batch that is sent again the twin of one that is still out.
 	}
-	w.synced = true
+	w.end, w.synced = at.end, true
 	return nil
 }
 
@@ -94,7 +99,7 @@ func (w *Writer) Append(ctx context.Context, raw []byte, count int64) error {
 	case ack.BaseOffset != w.end:
 		return &MisplacedError{Want: w.end, Got: ack.BaseOffset, Count: count}
 	case ack.Retimed:
-		return &RetimedError{Offset: w.end}
+		return w.failed(ErrRetimed, count)
 	}
 	// Whatever was still out carries an earlier sequence than the broker now accepts.
 	w.doubt = doubt{}
@@ -157,32 +162,38 @@ func (w *Writer) Fence(ctx context.Context) error {
 	if err := w.doubt.settle(ctx); err != nil {
 		return err
 	}
-	return w.Seal(ctx)
-}
-
-// Seal is a fence without the wait, for a log that takes no batch after it.
-func (w *Writer) Seal(ctx context.Context) error {
-	id, err := w.begin(ctx)
-	if err != nil {
+	if _, err := w.begin(ctx); err != nil {
 		return err
 	}
-	epoch, err := w.nextEpoch(ctx)
-	if err != nil {
+	if _, err := w.nextEpoch(ctx); err != nil {
 		return err
 	}
 	if err := w.expect(ctx, w.end); err != nil {
 		return err
 	}
+	if err := w.Seal(ctx, w.log); err != nil {
+		return err
+	}
+	return w.expect(ctx, w.end+1)
+}
+
+// Seal writes a fence's marker wherever the log ends, for a log that takes no
+// batch after it. It needs no position, which other writers may keep moving.
+func (w *Writer) Seal(ctx context.Context, log Log) error {
 	w.synced = false
-	w.doubt.fence = epoch
-	if err := w.log.Mark(ctx, id, epoch, 1); err != nil {
+	epoch, err := w.nextEpoch(ctx)
+	if err != nil {
+		return err
+	}
+	w.doubt.fenced = true
+	if err := log.Mark(ctx, w.identity.Producer().ID, epoch, 1); err != nil {
 		if errors.Is(err, ErrUnknownFate) {
 			w.spare = 0
 		}
 		return w.failed(err, 1)
 	}
-	w.doubt, w.spare = doubt{}, 0
-	return w.expect(ctx, w.end+1)
+	w.doubt, w.spare, w.reach = doubt{}, 0, max(w.reach, w.end+1)
+	return nil
 }
 
 // nextEpoch stores an epoch above all that any owner may have sent.

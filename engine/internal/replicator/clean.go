@@ -33,27 +33,34 @@ func (p *Partition) clean(ctx context.Context, stopping bool) error {
 		if err := backoff.Sleep(ctx, scanEvery); err != nil {
 			return err
 		}
-		destination, start, err := p.locate(ctx)
-		if err != nil {
+		at, err := p.locate(ctx)
+		if err == nil && !stopping {
+			_, err = p.checkOwner(ctx, at)
+		}
+		// Other writers roll the segment themselves.
+		busy := stopping && foreignWrite(err) != nil
+		if err != nil && !busy {
 			return err
 		}
-		end, replicas := p.writer.End(), destination.Replicas
+		replicas := at.Replicas
 		if stopping {
-			replicas = destination.InSync
-		} else if _, err := p.checkOwner(ctx, destination, start); err != nil {
-			return err
+			replicas = at.InSync
 		}
-		at, err := scan(ctx, destination, replicas, scanned, max(filler.From, start), end)
+		first, err := scan(ctx, at.Destination, replicas, scanned, max(filler.From, at.start), at.end)
 		if err != nil {
 			return err
 		}
-		if p.healthy(); at == end {
+		if p.healthy(); first == at.end {
 			p.track("", 0, 0, 0)
-			return p.store(ctx, func(r *state.Partition) { r.Filler = nil })
+			return p.store(ctx, func(r *state.Partition) {
+				if r.Filler = nil; r.Stop != nil {
+					r.Stop = &state.Stop{LastMirrored: r.Stop.LastMirrored, LogEnd: at.end, SourceOffset: r.Stop.SourceOffset}
+				}
+			})
 		}
-		p.track("cleaning", filler.From, at, end)
-		if (end < filler.To || stopping) && time.Now().After(rollAt) {
-			if err := p.pad(ctx, end+1); err != nil {
+		p.track("cleaning", filler.From, first, at.end)
+		if (at.end < filler.To || stopping) && !busy && time.Now().After(rollAt) {
+			if err := p.pad(ctx, at.end+1); err != nil {
 				return err
 			}
 			rollAt = time.Now().Add(rollEvery)
@@ -82,17 +89,17 @@ func scan(ctx context.Context, destination Destination, replicas []int32, scanne
 
 // trimStart removes the filler before the first record, as far as it has been written.
 func (p *Partition) trimStart(ctx context.Context) error {
-	destination, start, err := p.locate(ctx)
-	if err != nil {
+	at, err := p.locate(ctx)
+	record := p.Record()
+	if err != nil && (record.Stop == nil || foreignWrite(err) == nil) {
 		return err
 	}
-	record := p.Record()
-	before := min(record.Start, p.writer.End())
+	before := min(record.Start, at.end)
 	if record.Stop != nil {
 		before = min(before, record.Stop.LastMirrored)
 	}
-	if p.track("", 0, 0, 0); start >= before {
+	if p.track("", 0, 0, 0); at.start >= before {
 		return nil
 	}
-	return destination.Log.Cluster.Trim(ctx, destination.Log.Leader, before)
+	return at.Log.Cluster.Trim(ctx, at.Log.Leader, before)
 }

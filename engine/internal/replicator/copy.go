@@ -48,9 +48,12 @@ func (p *Partition) Copy(ctx context.Context) error {
 }
 
 func (p *Partition) follow(ctx context.Context, r route, f *feed) error {
-	for running := false; ; {
+	for running, fedAt := false, time.Now(); ; {
 		o := f.look()
 		idle := o.head.Count == 0
+		if !idle || o.complete || !o.answered || time.Since(fedAt) > starvedAfter {
+			fedAt = time.Now()
+		}
 		switch {
 		case idle && o.err != nil:
 			return o.err
@@ -70,21 +73,21 @@ func (p *Partition) follow(ctx context.Context, r route, f *feed) error {
 			}
 			running = true
 		}
-		if err := p.await(ctx, &r, f, o); err != nil {
+		if err := p.await(ctx, &r, f, o, fedAt); err != nil {
 			return err
 		}
 	}
 }
 
 // await waits for news if the partition is idle, and does a check that is due.
-func (p *Partition) await(ctx context.Context, r *route, f *feed, o outlook) error {
+func (p *Partition) await(ctx context.Context, r *route, f *feed, o outlook, fedAt time.Time) error {
 	idle := o.head.Count == 0
 	if !idle && len(p.poked) == 0 {
 		return nil
 	}
 	var starved <-chan time.Time
 	if idle && o.answered && !o.complete && p.topic.Traits().Compacted {
-		starved = time.After(starvedAfter)
+		starved = time.After(starvedAfter - time.Since(fedAt))
 	}
 	select {
 	case <-starved:

@@ -81,7 +81,7 @@ func (p *Partition) fillStart(ctx context.Context, r route) error {
 		if err := p.fillTo(ctx, trimmed); err != nil {
 			return err
 		}
-		if err := r.destination.Log.Cluster.Trim(ctx, r.destination.Log.Leader, trimmed); err != nil {
+		if err := r.Log.Cluster.Trim(ctx, r.Log.Leader, trimmed); err != nil {
 			return err
 		}
 	}
@@ -129,7 +129,7 @@ func (p *Partition) fillHoles(ctx context.Context, r route, f *feed, wrapUp bool
 		switch step := o.head; {
 		case step.Count == 0:
 			err = awaitNews(ctx, f, lookFor)
-		case step.Kind != planner.Data && (wrapUp || o.holes == holeSize(step)):
+		case step.Kind != planner.Data && (o.holes == holeSize(step) || (wrapUp && holeSize(step) > 0)):
 			return p.lastGap(ctx, r, step)
 		case holeSize(step) == 0:
 			err = p.write(ctx, r, f, step)

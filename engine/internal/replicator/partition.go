@@ -85,6 +85,10 @@ type Partition struct {
 	// paddedHoles counts the offsets of large holes that were padded since the partition last had no lag.
 	paddedHoles int64
 	wantsFiller bool
+	// retimed is set from a [protocol.ErrRetimed] until the tail has been checked.
+	retimed bool
+	// sealed counts the seals of a stop that is not stored yet.
+	sealed int64
 
 	mu       sync.Mutex
 	record   state.Partition

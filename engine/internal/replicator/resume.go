@@ -1,6 +1,7 @@
 package replicator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,45 +12,70 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/batch"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/broker"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lineage"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/protocol"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
+// site is a partition at the destination's current leader, with its log's bounds.
+type site struct {
+	Destination
+	start, end int64
+}
+
 // route is a partition on both clusters, with the position checked against both.
 type route struct {
-	source      Source
-	destination Destination
-	// start is the destination's log start.
-	start int64
-	ends  sourceEnds
+	site
+	source Source
+	ends   sourceEnds
 }
 
 func (r route) pair() lineage.Pair {
-	return lineage.Pair{Source: r.source.Log, Destination: r.destination.reader()}
+	return lineage.Pair{Source: r.source.Log, Destination: r.reader()}
 }
 
-// locate reads the position and the log start from the destination's current leader.
-func (p *Partition) locate(ctx context.Context) (destination Destination, start int64, err error) {
-	if destination, err = p.topic.Destination(ctx, p.name.Partition); err != nil {
-		return destination, 0, err
+// locate reads the position and the log start. A log end that will not hold
+// still is looked into: if others are writing, the site comes with their failure.
+func (p *Partition) locate(ctx context.Context) (at site, err error) {
+	if at.Destination, err = p.topic.Destination(ctx, p.name.Partition); err != nil {
+		return at, err
 	}
-	leader := destination.Log.Leader
+	leader := at.Log.Leader
 	if leader.Epoch < p.leaderEpoch {
-		return destination, 0, broker.Destination.Wrap("find the leader", kerr.FencedLeaderEpoch)
+		return at, broker.Destination.Wrap("find the leader", kerr.FencedLeaderEpoch)
 	}
 	p.leaderEpoch = leader.Epoch
-	if start, err = destination.Log.Cluster.Offset(ctx, leader, broker.LogStart); err != nil {
-		return destination, 0, err
+	if at.start, err = at.Log.Cluster.Offset(ctx, leader, broker.LogStart); err != nil {
+		return at, err
 	}
-	if err := p.writer.Sync(ctx, destination.Log); err != nil {
-		return destination, 0, err
+	err = p.writer.Sync(ctx, at.Log)
+	at.end = p.writer.End()
+	if moving := err; errors.Is(err, protocol.ErrMoved) || errors.Is(err, protocol.ErrUnreplicated) {
+		if at.end, err = at.Log.HighWatermark(ctx); err == nil {
+			_, err = p.checkOwner(ctx, at)
+		}
+		err = cmp.Or(err, moving)
 	}
-	p.edit(func(s *api.PartitionStatus) { s.DestinationOffset = p.writer.End() })
-	return destination, start, nil
+	if err == nil || foreignWrite(err) != nil {
+		p.edit(func(s *api.PartitionStatus) { s.DestinationOffset = at.end })
+	}
+	return at, err
+}
+
+// foreignWrite returns the failure that [Partition.checkOwner] found, or nil.
+func foreignWrite(err error) *state.Failure {
+	if failure, ok := errors.AsType[*state.Failure](err); ok && failure.Cause == api.CauseDiverged {
+		return failure
+	}
+	return nil
 }
 
 // resume reads the position and proves it: the log end alone is no proof.
 func (p *Partition) resume(ctx context.Context) (r route, err error) {
-	if r.destination, r.start, err = p.locate(ctx); err != nil {
+	if r.site, err = p.locate(ctx); err != nil {
+		return r, err
+	}
+	from, err := p.checkOwner(ctx, r.site)
+	if err != nil {
 		return r, err
 	}
 	if r.source, err = p.topic.Source(ctx, p.name.Partition); err != nil {
@@ -61,7 +87,7 @@ func (p *Partition) resume(ctx context.Context) (r route, err error) {
 	if err := p.checkEpoch(ctx, r.source); err != nil {
 		return r, err
 	}
-	return r, p.checkTail(ctx, r)
+	return r, p.checkTail(ctx, r, from)
 }
 
 // checkEpoch finds a source that has dropped records which were copied, even if it has grown past them since.
@@ -97,13 +123,9 @@ func (p *Partition) truncated(source Source, offset int64, what string) *state.F
 }
 
 // checkTail compares the last batch, the padding after it, and all that is new since the last check.
-func (p *Partition) checkTail(ctx context.Context, r route) error {
-	from, err := p.checkOwner(ctx, r.destination, r.start)
-	if err != nil {
-		return err
-	}
+func (p *Partition) checkTail(ctx context.Context, r route, from int64) error {
 	var failure error
-	err = r.pair().Compare(ctx, max(from, p.Record().Start), p.writer.End(), func(d lineage.Difference) bool {
+	err := r.pair().Compare(ctx, max(from, p.Record().Start), p.writer.End(), func(d lineage.Difference) bool {
 		switch d.Kind {
 		case lineage.Unconfirmed:
 		case lineage.Covered, lineage.Open:
@@ -116,13 +138,17 @@ func (p *Partition) checkTail(ctx context.Context, r route) error {
 	if err := errors.Join(failure, err); err != nil {
 		return err
 	}
-	p.checked = p.writer.End()
+	p.checked, p.retimed = p.writer.End(), false
 	return nil
 }
 
 // unlike explains a write of ours that the source does not have at that offset.
 // Only a marker that came too late lands there by our own doing.
 func (p *Partition) unlike(r route, d lineage.Difference) *state.Failure {
+	if p.retimed {
+		return p.failure(api.CauseDiverged, d.Offset,
+			"the destination replaced the timestamps from offset %d on, because its message.timestamp.type was changed to LogAppendTime", d.Offset)
+	}
 	if d.Record == nil && d.Offset >= p.checked && (p.checked >= 0 || p.writer.InDoubt()) {
 		return lineage.Diverged(api.CauseDiverged, p.name.Partition, d)
 	}
@@ -131,8 +157,8 @@ func (p *Partition) unlike(r route, d lineage.Difference) *state.Failure {
 
 // checkOwner checks that only the partition's producer wrote the tail, and
 // returns where that tail begins. It needs no source.
-func (p *Partition) checkOwner(ctx context.Context, destination Destination, start int64) (int64, error) {
-	log, record, end := destination.reader(), p.Record(), p.writer.End()
+func (p *Partition) checkOwner(ctx context.Context, at site) (int64, error) {
+	log, record, start, end := at.reader(), p.Record(), at.start, at.end
 	if p.checked >= 0 && start > max(p.checked, p.writer.Reach()) {
 		return 0, p.failure(api.CauseDiverged, p.checked,
 			"something else wrote to the destination from offset %d, and its log now starts at %d", p.checked, start)
@@ -179,7 +205,7 @@ func (p *Partition) recheck(ctx context.Context, r *route, idle bool) error {
 	if err != nil {
 		return err
 	}
-	if destination.Log.Leader != r.destination.Log.Leader || source != r.source {
+	if destination.Log.Leader != r.Log.Leader || source != r.source {
 		return errRerouted
 	}
 	ends := p.lastSource()
@@ -206,7 +232,7 @@ func (p *Partition) followStart(ctx context.Context, r *route, start int64) {
 		return
 	}
 	// A topic that is only compacted refuses, and keeps the older records.
-	err := r.destination.Log.Cluster.Trim(ctx, r.destination.Log.Leader, start)
+	err := r.Log.Cluster.Trim(ctx, r.Log.Leader, start)
 	if err == nil || errors.Is(err, kerr.PolicyViolation) {
 		r.start = start
 		return

@@ -101,8 +101,8 @@ func (p *Partition) final(ctx context.Context, err error) *state.Failure {
 	if misplaced, ok := errors.AsType[*protocol.MisplacedError](err); ok {
 		return p.misplaced(ctx, misplaced)
 	}
-	if retimed, ok := errors.AsType[*protocol.RetimedError](err); ok {
-		return p.failure(api.CauseDiverged, retimed.Offset, "%v, because its message.timestamp.type was changed to LogAppendTime", retimed)
+	if errors.Is(err, protocol.ErrRetimed) {
+		p.retimed = true
 	}
 	if errors.Is(err, batch.ErrCorrupt) || errors.Is(err, batch.ErrTooLarge) {
 		if p.strikes++; p.strikes >= maxStrikes || errors.Is(err, batch.ErrTooLarge) {

@@ -48,30 +48,29 @@ func (p *Partition) Watch(ctx context.Context) error {
 
 // inspect reads the position of a partition that is not copying, and checks that nobody else has written.
 func (p *Partition) inspect(ctx context.Context) error {
-	destination, start, err := p.locate(ctx)
-	if end := p.writer.End(); err != nil || end == p.checked || end == p.inspected || p.Record().Failure != nil {
+	at, err := p.locate(ctx)
+	if err != nil || at.end == p.checked || at.end == p.inspected || p.Record().Failure != nil {
 		return err
 	}
-	if _, err = p.checkOwner(ctx, destination, start); err == nil {
-		p.inspected = p.writer.End()
+	if _, err = p.checkOwner(ctx, at); err == nil {
+		p.inspected = at.end
 	}
 	return err
 }
 
-// Halt stores the last mirrored offset, and seals the log if a write may still
-// be out. It needs no source, and can be repeated. It reports whether the
+// Halt seals the log if a write may still be out, and stores the last mirrored
+// offset. It needs no source, and can be repeated. It reports whether the
 // destination still has the topic that was mirrored into.
 func (p *Partition) Halt(ctx context.Context) (bool, error) {
 	p.healthy()
+	if p.Record().Stop != nil {
+		return true, nil
+	}
 	err := p.retry(ctx, func(ctx context.Context) error {
-		if err := p.storeStop(ctx); err != nil || !p.writer.Outstanding() {
+		if err := p.seal(ctx); err != nil {
 			return err
 		}
-		if err := p.writer.Seal(ctx); err != nil {
-			return err
-		}
-		p.log.Info("sealed the log against a write of unknown fate", "offset", p.writer.End()-1)
-		return p.storeLogEnd(ctx)
+		return p.storeStop(ctx)
 	})
 	if _, gone := errors.AsType[*state.Failure](err); gone {
 		return false, p.store(ctx, func(r *state.Partition) {
@@ -81,36 +80,40 @@ func (p *Partition) Halt(ctx context.Context) (bool, error) {
 	return true, err
 }
 
-func (p *Partition) storeStop(ctx context.Context) error {
-	destination, start, err := p.locate(ctx)
-	if err != nil {
-		return err
-	}
-	record, end := p.Record(), p.writer.End()
-	if record.Stop != nil {
-		return p.storeLogEnd(ctx)
-	}
-	failure := record.Failure
-	if failure == nil && end != p.checked {
-		_, err := p.checkOwner(ctx, destination, start)
-		if failure, _ = errors.AsType[*state.Failure](err); err != nil && failure == nil {
-			return err
-		}
-	}
-	stop := state.Stop{LastMirrored: end, LogEnd: end, SourceOffset: p.lastSource().end}
-	if failure != nil && failure.Offset >= 0 {
-		stop.LastMirrored = min(end, failure.Offset)
-	}
-	return p.store(ctx, func(r *state.Partition) { r.State, r.Stop = api.StateStopping, &stop })
-}
-
-func (p *Partition) storeLogEnd(ctx context.Context) error {
-	stop := *p.Record().Stop
-	if stop.LogEnd == p.writer.End() {
+// seal spares the marker when the position shows that the write has landed, so
+// that both logs end at the same offset whenever they can.
+func (p *Partition) seal(ctx context.Context) error {
+	if !p.writer.Outstanding() {
 		return nil
 	}
-	stop.LogEnd = p.writer.End()
-	return p.store(ctx, func(r *state.Partition) { r.Stop = &stop })
+	at, err := p.locate(ctx)
+	if (err != nil && foreignWrite(err) == nil) || !p.writer.Outstanding() {
+		return err
+	}
+	if err := p.writer.Seal(ctx, at.Log); err != nil {
+		return err
+	}
+	p.sealed++
+	p.log.Info("sealed the log against a write of unknown fate")
+	return nil
+}
+
+func (p *Partition) storeStop(ctx context.Context) error {
+	at, err := p.locate(ctx)
+	if err == nil && at.end != p.checked {
+		_, err = p.checkOwner(ctx, at)
+	}
+	foreign := foreignWrite(err)
+	if err != nil && foreign == nil {
+		return err
+	}
+	stop := state.Stop{LastMirrored: at.end - p.sealed, LogEnd: at.end, SourceOffset: p.lastSource().end}
+	for _, failure := range []*state.Failure{foreign, p.Record().Failure} {
+		if failure != nil && failure.Offset >= 0 {
+			stop.LastMirrored = min(stop.LastMirrored, failure.Offset)
+		}
+	}
+	return p.store(ctx, func(r *state.Partition) { r.State, r.Stop = api.StateStopping, &stop })
 }
 
 // Trim removes a halted partition's filler before the first record, under [state.HoldFilling].
@@ -121,10 +124,7 @@ func (p *Partition) Purge(ctx context.Context) error {
 	if p.Record().Filler == nil {
 		return nil
 	}
-	if err := p.retry(ctx, func(ctx context.Context) error { return p.clean(ctx, true) }); err != nil {
-		return gone(err)
-	}
-	return p.storeLogEnd(ctx)
+	return gone(p.retry(ctx, func(ctx context.Context) error { return p.clean(ctx, true) }))
 }
 
 // gone drops the failure of a topic that was deleted, with its filler, during the stop.

@@ -76,10 +76,12 @@ func (r Request) Covers(topic string, after int64) bool {
 // partition records it outlives the claim, as evidence for a later mirror.
 type Copy struct {
 	// MirrorID is the mirror that held the topic last.
-	MirrorID           string `json:"mirrorId"`
-	SourceClusterID    string `json:"sourceClusterId"`
-	SourceTopicID      string `json:"sourceTopicId,omitempty"`
-	DestinationTopicID string `json:"destinationTopicId,omitempty"`
+	MirrorID string `json:"mirrorId"`
+	// Seen is the latest version of a mirror that an owner of the topic has acted on.
+	Seen               MirrorVersion `json:"seen,omitzero"`
+	SourceClusterID    string        `json:"sourceClusterId"`
+	SourceTopicID      string        `json:"sourceTopicId,omitempty"`
+	DestinationTopicID string        `json:"destinationTopicId,omitempty"`
 	// Origins lists the clusters that the records came through, the source last.
 	Origins    []string `json:"origins,omitempty"`
 	Partitions int32    `json:"partitions"`
@@ -98,6 +100,12 @@ type Copy struct {
 	MissedTombstones bool `json:"missedTombstones,omitempty"`
 	// CaughtUpAt is a recent time at which a compacted topic had no lag.
 	CaughtUpAt time.Time `json:"caughtUpAt,omitzero"`
+}
+
+// MirrorVersion is one generation of one mirror.
+type MirrorVersion struct {
+	ID         string `json:"id"`
+	Generation int64  `json:"generation"`
 }
 
 // Hold names a set of configs that the engine keeps on a destination topic.

@@ -128,6 +128,11 @@ func (r *Runner) wanted() wanted {
 			return w
 		}
 	}
+	if seen := r.copy().Seen; seen.ID == w.mirror.ID && seen.Generation > w.mirror.Generation {
+		// The mirror is in another shard, and our view of it trails the last owner's. It may lack a failover.
+		w.absent = true
+		return w
+	}
 	w.desired, w.deleting = w.claim.Desired(w.mirror), w.claim.Deleting || w.mirror.Deleting
 	if w.desired.FailedOver() {
 		return w
@@ -272,6 +277,9 @@ func (r *Runner) update(ctx context.Context, change func(*state.Tx, *state.Copy)
 	return broker.Destination.Wrap("store the topic's state", r.Lease.Update(ctx, func(tx *state.Tx) error {
 		copied, _ := state.Copies.Get(tx, r.home, "")
 		change(tx, &copied)
+		if mirror := r.stored(); mirror.ID == r.Claim.MirrorID {
+			copied.Seen = state.MirrorVersion{ID: mirror.ID, Generation: mirror.Generation}
+		}
 		state.Copies.Put(tx, r.home, "", copied)
 		return nil
 	}))

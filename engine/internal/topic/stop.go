@@ -118,7 +118,8 @@ func (r *Runner) settle(ctx context.Context) (ours bool, err error) {
 		return false, nil
 	}
 	found, err := r.destinationTopic(ctx)
-	if _, gone := errors.AsType[*state.Failure](err); err == nil {
+	_, gone := errors.AsType[*state.Failure](err)
+	if err == nil {
 		err = r.ensurePartitions(ctx, found, len(r.all()))
 	} else if gone {
 		err = nil
@@ -127,6 +128,7 @@ func (r *Runner) settle(ctx context.Context) (ours bool, err error) {
 		return false, err
 	}
 	var missing atomic.Bool
+	missing.Store(gone)
 	err = each(ctx, r.all(), func(p *replicator.Partition, ctx context.Context) error {
 		there, err := p.Halt(ctx)
 		missing.CompareAndSwap(false, !there)

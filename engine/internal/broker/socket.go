@@ -1,0 +1,26 @@
+package broker
+
+import (
+	"crypto/tls"
+	"net"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/protocol"
+)
+
+// shortLived keeps the kernel from delivering a write that was given up on. By
+// default it goes on retransmitting for minutes, even after the process has died.
+type shortLived struct{}
+
+func (shortLived) OnBrokerConnect(_ kgo.BrokerMetadata, _ time.Duration, conn net.Conn, _ error) {
+	if secured, ok := conn.(*tls.Conn); ok && secured != nil {
+		conn = secured.NetConn()
+	}
+	if tcp, ok := conn.(*net.TCPConn); ok && tcp != nil {
+		// Either fails only on a socket that is already closed.
+		_ = tcp.SetLinger(0)
+		_ = limitRetransmission(tcp, protocol.Lifetime*2/3)
+	}
+}
