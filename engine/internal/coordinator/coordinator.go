@@ -20,6 +20,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/connect"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
@@ -129,8 +130,24 @@ func (c *Coordinator) run(ctx context.Context, refuse context.CancelCauseFunc) e
 	}
 	tasks.Go(func() { refuse(c.watch(background, admin)) })
 
+	defer c.View().Watch(c.warnOfTwin())()
 	defer c.serving.Wait()
 	return c.participate(ctx, admin)
+}
+
+// warnOfTwin watches for another engine with this one's URL. The two share the
+// shards safely, but a request that is forwarded to one may reach the other.
+func (c *Coordinator) warnOfTwin() func(state.Key) {
+	twin := &trouble{log: c.cfg.Log, failing: "requests cannot be forwarded between the engines"}
+	return func(key state.Key) {
+		if key.Table != state.Owners.Name() {
+			return
+		}
+		owner, _ := state.Owners.Get(c.View(), key.Home, key.Name)
+		if owner.URL == c.cfg.Advertise && !owner.Released && !c.slots[c.Shard(key.Home)].assigned.Load() {
+			twin.report(fmt.Errorf("another engine also advertises %s; give each its own --advertise", owner.URL))
+		}
+	}
 }
 
 // persist repeats a step until it succeeds, is refused, or ctx ends.
@@ -141,7 +158,7 @@ func (c *Coordinator) persist(ctx context.Context, step func() error) error {
 			return err
 		}
 		c.reach.report(c.explain(ctx, err))
-		if !sleep(ctx, backoff(failures)) {
+		if backoff.Sleep(ctx, retryDelay(failures)) != nil {
 			return ctx.Err()
 		}
 	}
@@ -150,7 +167,7 @@ func (c *Coordinator) persist(ctx context.Context, step func() error) error {
 // newClient returns a client that retries sooner than the default, since a
 // new topic or coordinator is usually ready within milliseconds.
 func (c *Coordinator) newClient(opts ...kgo.Opt) (*kgo.Client, error) {
-	quick := []kgo.Opt{kgo.RetryBackoffFn(backoff), kgo.RetryTimeout(requestTimeout / 2), kgo.MetadataMinAge(250 * time.Millisecond)}
+	quick := []kgo.Opt{kgo.RetryBackoffFn(retryDelay), kgo.RetryTimeout(requestTimeout / 2), kgo.MetadataMinAge(250 * time.Millisecond)}
 	return c.cfg.Destination.NewClient(append(quick, opts...)...)
 }
 

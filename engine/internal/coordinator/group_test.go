@@ -95,3 +95,21 @@ func TestTheSessionIsAsLongAsTheBrokerDemands(t *testing.T) {
 	s := newSite(t, fakeCluster(t, kfake.GroupMinSessionTimeout(20*time.Second)), 1)
 	must(t, s.start(t).waitLease(t, orders).Update(t.Context(), setGeneration(1)))
 }
+
+func TestEnginesWithOneAddressShareTheShardsAndWarn(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, kafkatest.Destination(t), 2)
+	first := s.start(t)
+	first.waitHolds(t, 2)
+	second := s.startAt(t, first.url)
+	second.waitHolds(t, 1)
+	kafkatest.Eventually(t, "the first engine warns", func() error {
+		if !strings.Contains(first.logged(), "--advertise") {
+			return errors.New("it has not")
+		}
+		return nil
+	})
+	if held, tenures := first.held(), first.served(); len(held) != 1 || len(tenures) != 2 {
+		t.Errorf("the first engine holds %v after %d tenures", held, len(tenures))
+	}
+}

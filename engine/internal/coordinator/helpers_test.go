@@ -60,7 +60,12 @@ type engine struct {
 
 func (s site) start(t testing.TB) *engine {
 	t.Helper()
-	e := &engine{url: "http://" + kafkatest.Name("engine") + ".invalid", done: make(chan struct{})}
+	return s.startAt(t, "http://"+kafkatest.Name("engine")+".invalid")
+}
+
+func (s site) startAt(t testing.TB, url string) *engine {
+	t.Helper()
+	e := &engine{url: url, done: make(chan struct{})}
 	e.onLeave(func(state.Lease) bool { return true })
 	var err error
 	e.Coordinator, err = coordinator.New(coordinator.Config{

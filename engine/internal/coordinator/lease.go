@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
@@ -82,7 +83,7 @@ func (l *lease) expireAfter(assigned context.Context) {
 	// Without a valid session nothing can be finished, so there is nothing to wait for.
 	deadline := time.Now().Add(handoverGrace)
 	for l.Valid() && time.Now().Before(deadline) {
-		sleep(l.ctx, min(heartbeatInterval, time.Until(deadline)))
+		_ = backoff.Sleep(l.ctx, min(heartbeatInterval, time.Until(deadline)))
 	}
 	l.end(errors.New("it was revoked"))
 }

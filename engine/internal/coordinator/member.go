@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
 )
 
 // participate keeps the engine in the group, one session after another, until ctx ends.
@@ -24,7 +26,7 @@ func (c *Coordinator) participate(ctx context.Context, admin *kgo.Client) error 
 		m := &member{c: c, group: g, session: newSession(ctx), held: map[int32]holding{}}
 		c.session.Store(m.session)
 		m.run(ctx)
-		if !sleep(ctx, backoff(1)) {
+		if backoff.Sleep(ctx, retryDelay(1)) != nil {
 			return nil
 		}
 		c.cfg.Log.Warn("lost its place in the group and all its shards; joining again", "cause", context.Cause(m.session.ctx))
@@ -55,7 +57,7 @@ func (m *member) run(ctx context.Context) {
 	defer context.AfterFunc(m.session.ctx, cancel)()
 	var heart sync.WaitGroup
 	heart.Go(func() {
-		for sleep(m.session.ctx, heartbeatInterval) {
+		for backoff.Sleep(m.session.ctx, heartbeatInterval) == nil {
 			m.heartbeat(m.session.ctx)
 		}
 	})

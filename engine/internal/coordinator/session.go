@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
 )
 
 const (
@@ -60,7 +62,7 @@ func before(a, b time.Time) bool { return a.Before(b) && a.Round(0).Before(b.Rou
 // awaitValid returns an error only when ctx ends.
 func (s *session) awaitValid(ctx context.Context) error {
 	for tries := 1; !s.valid(); tries++ {
-		if !sleep(ctx, min(backoff(tries), heartbeatInterval/2)) {
+		if backoff.Sleep(ctx, min(retryDelay(tries), heartbeatInterval/2)) != nil {
 			return context.Cause(ctx)
 		}
 	}

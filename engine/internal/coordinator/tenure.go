@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
@@ -39,7 +40,7 @@ func (c *Coordinator) hold(ctx context.Context, s *session, shard int32) {
 		if time.Since(began) > logInterval {
 			failures = 1
 		}
-		if !sleep(ctx, backoff(failures)) {
+		if backoff.Sleep(ctx, retryDelay(failures)) != nil {
 			return
 		}
 		// A new cluster's transaction coordinator, or a rebalance, often fails the first tries.

@@ -12,6 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
 )
 
 const (
@@ -75,7 +77,7 @@ func (c *Coordinator) open(ctx context.Context, client *kgo.Client) error {
 		if err == nil {
 			err = c.accept(ctx, client, topic)
 		}
-		if !errors.Is(err, kerr.UnknownTopicOrPartition) || !sleep(ctx, backoff(tries)) {
+		if !errors.Is(err, kerr.UnknownTopicOrPartition) || backoff.Sleep(ctx, retryDelay(tries)) != nil {
 			return err
 		}
 		topic, err = describeTopic(ctx, client, c.cfg.Topic)

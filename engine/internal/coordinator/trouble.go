@@ -73,18 +73,9 @@ func (c *Coordinator) explain(ctx context.Context, err error) error {
 	return c.cfg.Destination.Diagnose(ctx, err)
 }
 
-// backoff doubles from 10 ms to a second, with jitter.
-func backoff(failures int) time.Duration {
+// retryDelay doubles from 10 ms to a second, with jitter. It stays that short
+// because every topic of a shard, and a failover, waits for the next try.
+func retryDelay(failures int) time.Duration {
 	delay := min(5*time.Millisecond<<min(failures, 10), maxBackoff)
 	return delay - rand.N(delay/4)
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
