@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -42,13 +43,17 @@ func (s *Server) verify(_ context.Context, in *selection) (*huma.StreamResponse,
 	if err != nil {
 		return nil, api.Errorf(api.CodeSource, "%v", err)
 	}
-	client, err := source.NewClient(kgo.BrokerMaxReadBytes(1 << 30))
-	if err != nil {
+	job := verify.Job{Mirror: mirror.Name, Topics: topics, View: s.config.Store.View()}
+	if job.Source, err = source.NewClient(verify.ClientOptions()...); err != nil {
 		return nil, api.Errorf(api.CodeSource, "%v", err)
 	}
-	job := verify.Job{Mirror: mirror.Name, Topics: topics, View: s.config.Store.View(), Source: client, Destination: s.config.Destination}
+	if job.Destination, err = kgo.NewClient(slices.Concat(s.config.Destination.Opts(), verify.ClientOptions())...); err != nil {
+		job.Source.Close()
+		return nil, api.Errorf(api.CodeDestination, "%v", err)
+	}
 	return &huma.StreamResponse{Body: func(stream huma.Context) {
-		defer client.Close()
+		defer job.Source.Close()
+		defer job.Destination.Close()
 		stream.SetHeader("Content-Type", jsonLines)
 		streamVerification(stream.Context(), job, func(event api.VerifyEvent) {
 			// A caller that has gone shows in the context.

@@ -21,12 +21,17 @@ import (
 // parallelPartitions are compared at once. Each holds one page of either log.
 const parallelPartitions = 4
 
-// Job says what to compare. The clients must not be long-polling, since fetches queue on a connection.
+// Job says what to compare. Its clients are new ones with [ClientOptions], since another's cached metadata may be out of date.
 type Job struct {
 	Mirror              string
 	Topics              []string
 	View                *state.View
 	Source, Destination *kgo.Client
+}
+
+// ClientOptions lets a client read any batch, and see a new leader at once.
+func ClientOptions() []kgo.Opt {
+	return []kgo.Opt{kgo.BrokerMaxReadBytes(1 << 30), kgo.MetadataMinAge(retryPause)}
 }
 
 // Verification is a job whose fixed points are set.
