@@ -46,13 +46,17 @@ func supplant(t *testing.T, s site, proxy *kafkatest.Proxy, stale *engine) (*eng
 		t.Fatal("two engines have a valid lease on one shard")
 	}
 	must(t, l.Update(t.Context(), setGeneration(2)))
-	proxy.RewriteReplies(func(_ kmsg.Request, resp kmsg.Response) {
-		if heartbeat, ok := resp.(*kmsg.HeartbeatResponse); ok {
-			heartbeat.ErrorCode = kerr.CoordinatorLoadInProgress.Code
-		}
-	})
+	answerHeartbeats(proxy, kerr.CoordinatorLoadInProgress.Code)
 	proxy.Up()
 	return successor, l
+}
+
+func answerHeartbeats(proxy *kafkatest.Proxy, code int16) {
+	proxy.RewriteReplies(func(_ kmsg.Request, resp kmsg.Response) {
+		if heartbeat, ok := resp.(*kmsg.HeartbeatResponse); ok {
+			heartbeat.ErrorCode = code
+		}
+	})
 }
 
 func TestAStaleOwnersWriteNeverTakesEffect(t *testing.T) {
@@ -99,16 +103,28 @@ func staleWritesFail(t *testing.T, cluster *kafkatest.Cluster) {
 	})
 }
 
+// The engine is taken out of the group and not told, so that only the takeover's own check can stop it.
 func aLateTakeoverWritesNothing(t *testing.T, cluster *kafkatest.Cluster) {
 	s, proxy := newSite(t, cluster, 1), cluster.Proxy(t)
 	fence := proxy.HoldRequest(kafkatest.HasKey(kmsg.InitProducerID))
+	answerHeartbeats(proxy, 0)
 	stale := s.through(proxy).start(t)
 	fence.Wait(t)
-	successor, fenced := supplant(t, s, proxy, stale)
-	check := proxy.HoldReply(kafkatest.HasKey(kmsg.OffsetCommit))
+	groups, err := cluster.Admin(t).DescribeGroups(t.Context(), s.topic)
+	must(t, err)
+	leave := kmsg.NewPtrLeaveGroupRequest()
+	leave.Group, leave.Members = s.topic, []kmsg.LeaveGroupRequestMember{{MemberID: groups[s.topic].Members[0].MemberID}}
+	_, err = leave.RequestWith(t.Context(), cluster.Client(t))
+	must(t, err)
+	successor := s.start(t)
+	fenced := successor.waitLease(t, orders)
 	fence.Release()
-	check.Wait(t)
-	check.Release()
+	kafkatest.Eventually(t, "the late takeover ends", func() error {
+		if len(stale.served()) == 0 && !strings.Contains(stale.logged(), "lost its place") {
+			return errors.New("it goes on")
+		}
+		return nil
+	})
 
 	if err := fenced.Update(t.Context(), setGeneration(3)); !errors.Is(err, state.ErrNotOwner) {
 		t.Fatalf("the late takeover did not fence the owner, whose update returned %v", err)

@@ -124,7 +124,12 @@ func (c *Coordinator) confirm(ctx context.Context, l *lease) error {
 	if len(resp.Topics) != 1 || len(resp.Topics[0].Partitions) != 1 {
 		return errors.New("the broker did not answer for the shard")
 	}
-	return kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode)
+	err = kerr.ErrorForCode(resp.Topics[0].Partitions[0].ErrorCode)
+	if errors.Is(err, kerr.UnknownMemberID) {
+		// Another try would only fence the rightful owner again.
+		l.session.end(err)
+	}
+	return err
 }
 
 // attend runs serve, and records how it ended if the lease lasts that long.
