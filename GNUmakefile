@@ -11,15 +11,22 @@ WITH_KAFKA = go run ./internal/kafkatest/cmd/withkafka
 TEST_ENV = TF_ACC=1 KAFKATEST_NEW_TERRAFORM=$(CURDIR)/.tools/bin/terraform-new
 RACE_ENGINE = $(CURDIR)/.tools/kafka-mirror-race
 
-.PHONY: build demo test test-full test-tools bench lint fmt generate check-generated clean
+.PHONY: build install demo test test-full test-tools bench lint fmt generate check-generated clean
 
 build:
 	go build -o bin/terraform-provider-kafka .
 	go build -o bin/kafka-mirror ./engine/cmd/kafka-mirror
 
+# Terraform looks in this folder for providers that no registry has.
+PLUGIN_DIR ?= $(HOME)/.terraform.d/plugins
+install: PROVIDER_DIR = $(PLUGIN_DIR)/terraform.local/kafka-mirror/kafka/0.1.0/$(shell go env GOOS)_$(shell go env GOARCH)
+install: build
+	mkdir -p '$(PROVIDER_DIR)'
+	install bin/terraform-provider-kafka '$(PROVIDER_DIR)/terraform-provider-kafka_v0.1.0'
+
 demo: build
 	@scripts/need terraform
-	@scripts/demo
+	@go run ./internal/demo
 
 test-full: TAGS = full
 test test-full: test-tools

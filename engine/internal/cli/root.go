@@ -49,6 +49,7 @@ func newRootCommand() *cobra.Command {
 	})
 	root.AddCommand(newListCommand(), newDescribeCommand(), newCreateCommand(), newDeleteCommand(), newVerifyCommand())
 	root.AddCommand(newLifecycleCommands()...)
+	root.AddCommand(newSandboxCommand())
 	root.AddCommand(newServeCommand())
 	return root
 }
