@@ -116,7 +116,7 @@ func (d *draft) changed() bool {
 // firstGeneration lies above every request that an earlier claim on the topic
 // carried out, so that this claim's requests are not taken for handled.
 func (s *Service) firstGeneration(topic string) int64 {
-	earlier, _ := state.Copies.Get(s.view(), state.TopicHome(topic), "")
+	earlier := s.copyOf(topic)
 	return max(earlier.Handled.TopicRecover, earlier.Handled.TopicRebuild) + 1
 }
 

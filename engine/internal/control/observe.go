@@ -113,7 +113,7 @@ func (s *Service) topicsOf(m state.Mirror, claims []state.Topic, reports []api.E
 // unreported describes a topic that no engine runs just now, from its records.
 func (s *Service) unreported(m state.Mirror, claim state.Topic) api.TopicStatus {
 	topic := api.TopicStatus{Topic: claim.Name, State: claim.Desired(m), Waiting: "no engine has taken the topic up yet", Partitions: []api.PartitionStatus{}}
-	for _, p := range s.partitions(m, claim.Name) {
+	for _, p := range s.partitions(claim.Name) {
 		status := api.PartitionStatus{
 			Mirror: m.Name, Topic: claim.Name, Partition: p.Partition, State: api.StateUnknown,
 			SourceOffset: api.UnknownOffset, DestinationOffset: api.UnknownOffset, Lag: api.UnknownOffset,

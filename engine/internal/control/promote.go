@@ -28,7 +28,7 @@ func (s *Service) checkPromotion(ctx context.Context, d *draft) error {
 	if len(topics) == 0 && !d.promotesMirror() {
 		return nil
 	}
-	if err := s.checkNoneFailed(d, topics); err != nil {
+	if err := s.checkNoneFailed(topics); err != nil {
 		return err
 	}
 	if err := s.reach(ctx, d); api.CodeOf(err) == api.CodeSource {
@@ -43,10 +43,10 @@ func (d *draft) promotesMirror() bool {
 	return d.whole && d.stored != nil && !d.stored.Desired().FailedOver() && d.mirror.Desired() == api.Promoted
 }
 
-func (s *Service) checkNoneFailed(d *draft, topics []*topicDraft) error {
+func (s *Service) checkNoneFailed(topics []*topicDraft) error {
 	var failed []string
 	for _, t := range topics {
-		if failures := s.failures(d.mirror, t.claim.Name); len(failures) > 0 {
+		if failures := s.failures(t.claim.Name); len(failures) > 0 {
 			failed = append(failed, t.claim.Name+": "+failures[0].Message)
 		}
 	}
@@ -186,7 +186,7 @@ func (p *promotion) checkUndisturbed() error {
 			return changedMeanwhile(topicSubject(t.claim.Name))
 		}
 	}
-	return p.checkNoneFailed(d, p.topics)
+	return p.checkNoneFailed(p.topics)
 }
 
 // checkNoneMissed refuses to promote a mirror that has gained a topic, or is about to.
@@ -200,7 +200,7 @@ func (p *promotion) checkNoneMissed(ctx context.Context) error {
 		return err
 	}
 	matches := matcher(d.mirror)
-	missed := slices.DeleteFunc(all, func(name string) bool { _, claimed := p.claim(name); return claimed || !matches.Match(name) })
+	missed := slices.DeleteFunc(all, func(name string) bool { return !matches.Match(name) || !p.discoverable(d.mirror, name) })
 	known := names(d.topics)
 	for _, claim := range p.claims(d.mirror) {
 		_, ok := slices.BinarySearch(known, claim.Name)

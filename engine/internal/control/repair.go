@@ -10,9 +10,9 @@ import (
 )
 
 // failures returns a topic's failures that wait for recover.
-func (s *Service) failures(m state.Mirror, topic string) []*state.Failure {
+func (s *Service) failures(topic string) []*state.Failure {
 	var failures []*state.Failure
-	for _, p := range s.partitions(m, topic) {
+	for _, p := range s.partitions(topic) {
 		if p.Failure != nil {
 			failures = append(failures, p.Failure)
 		}
@@ -22,7 +22,7 @@ func (s *Service) failures(m state.Mirror, topic string) []*state.Failure {
 
 // rebuildPending reports a rebuild that was asked for earlier and is not complete.
 func (s *Service) rebuildPending(m state.Mirror, topic string) bool {
-	done := s.copyOf(m, topic)
+	done := s.copyOf(topic)
 	return done.Rebuild != nil || m.Requests.Rebuild.Covers(topic, done.Handled.MirrorRebuild)
 }
 
@@ -34,7 +34,7 @@ func (s *Service) chooseRepairs(_ context.Context, d *draft) error {
 	}
 	var hopeless []string
 	for _, t := range d.where(func(t *topicDraft) bool { return t.running() && !t.to.FailedOver() }) {
-		failures := s.failures(d.mirror, t.claim.Name)
+		failures := s.failures(t.claim.Name)
 		diverged := slices.ContainsFunc(failures, func(f *state.Failure) bool { return f.Cause.NeedsRebuild() })
 		t.rebuild = d.rebuild && diverged
 		t.recover = d.recover && len(failures) > 0 && !t.rebuild

@@ -128,19 +128,30 @@ func (s *Service) claims(m state.Mirror) []state.Topic {
 	return claims
 }
 
-// copyOf returns what the mirror has done to a topic; an earlier mirror's work does not count.
-func (s *Service) copyOf(m state.Mirror, topic string) state.Copy {
-	if c, _ := state.Copies.Get(s.view(), state.TopicHome(topic), ""); c.MirrorID == m.ID {
-		return c
-	}
-	return state.Copy{}
+func (s *Service) copyOf(topic string) state.Copy {
+	done, _ := state.Copies.Get(s.view(), state.TopicHome(topic), "")
+	return done
 }
 
-// partitions returns the stored partitions of a mirror's topic, in order.
-func (s *Service) partitions(m state.Mirror, topic string) []state.Partition {
-	if s.copyOf(m, topic).MirrorID == "" {
-		return nil
-	}
+// begun reports that the mirror has created or adopted the topic; an earlier mirror's work does not count.
+func (s *Service) begun(m state.Mirror, topic string) bool {
+	done := s.copyOf(topic)
+	return done.Established && done.MirrorID == m.ID
+}
+
+// discoverable reports that discovery takes the topic if a pattern matches it.
+func (s *Service) discoverable(m state.Mirror, topic string) bool {
+	_, claimed := s.claim(topic)
+	done := s.copyOf(topic)
+	return !claimed && (done.MirrorID != m.ID || !done.Stopped)
+}
+
+func dropped(claim state.Topic, patterns api.Matcher) bool {
+	return !claim.Declared && !claim.Deleting && !claim.Latch.FailedOver() && !patterns.Match(claim.Name)
+}
+
+// partitions returns the stored partitions of a topic, in order.
+func (s *Service) partitions(topic string) []state.Partition {
 	var partitions []state.Partition
 	for _, p := range state.Partitions.At(s.view(), state.TopicHome(topic)) {
 		partitions = append(partitions, p)

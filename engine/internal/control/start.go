@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
@@ -35,7 +36,7 @@ func (s *Service) checkRestarts(ctx context.Context, d *draft) error {
 	}
 	var written []string
 	for _, t := range restarting {
-		for _, p := range s.partitions(d.mirror, t.claim.Name) {
+		for _, p := range s.partitions(t.claim.Name) {
 			id := partitionID{t.claim.Name, p.Partition}
 			if p.Stop != nil && ends[id] > p.Stop.LogEnd {
 				t.rebuild = d.rebuild
@@ -155,19 +156,23 @@ func (s *Service) checkLineage(ctx context.Context, d *draft, starting []*topicD
 	for i, t := range starting {
 		switch failure := failures[i]; {
 		case failure == nil:
+			// The writes since the stop, if any, are the source's too, as after a failback.
+			t.rebuild = false
 		case !failure.Cause.NeedsRebuild():
-			loops = append(loops, t.claim.Name+": "+failure.Message)
+			loops = append(loops, failure.Message)
 		case d.rebuild:
 			t.rebuild = true
 		case !s.rebuildPending(d.mirror, t.claim.Name):
-			diverged = append(diverged, t.claim.Name+": "+failure.Message)
+			// The rest of the message is advice for a topic that the mirror already has.
+			finding, _, _ := strings.Cut(failure.Message, ". ")
+			diverged = append(diverged, t.claim.Name+": "+finding)
 		}
 	}
 	if len(loops) > 0 {
-		return api.Errorf(api.CodeLoop, "this mirror would form a loop. %s", reasons(loops)).At(d.topicField())
+		return api.Errorf(api.CodeLoop, "%s", reasons(loops)).At(d.topicField())
 	}
 	if len(diverged) > 0 {
-		return api.Errorf(api.CodeDiverged, "the destination holds other records than the source. %s. %s", reasons(diverged), rebuildAdvice).
+		return api.Errorf(api.CodeDiverged, "%s. %s", reasons(diverged), rebuildAdvice).
 			At(d.topicField())
 	}
 	return nil

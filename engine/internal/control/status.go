@@ -80,7 +80,7 @@ func (v survey) unseenTopic() string {
 	claimed := map[string]bool{}
 	matches := matcher(v.mirror)
 	for _, claim := range v.claims {
-		if claimed[claim.Name] = true; !claim.Declared && !claim.Deleting && !matches.Match(claim.Name) {
+		if claimed[claim.Name] = true; dropped(claim, matches) {
 			return claim.Name
 		}
 	}

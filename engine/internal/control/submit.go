@@ -10,7 +10,6 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/guard"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lifecycle"
-	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
 // A draft is made again when a record moved under it: discovery and the
@@ -131,7 +130,7 @@ func (t *topicDraft) action() api.Action {
 
 // path returns the states that the topic's least settled partition will pass through.
 func (s *Service) path(d *draft, t *topicDraft) []api.PartitionState {
-	from := cmp.Or(t.observed, s.storedState(d.mirror, t))
+	from := cmp.Or(t.observed, s.storedState(t))
 	event := lifecycle.Retry
 	if t.rebuild {
 		event = lifecycle.Rebuild
@@ -143,13 +142,13 @@ func (s *Service) path(d *draft, t *topicDraft) []api.PartitionState {
 }
 
 // storedState is a topic's state as far as the records tell it.
-func (s *Service) storedState(m state.Mirror, t *topicDraft) api.PartitionState {
+func (s *Service) storedState(t *topicDraft) api.PartitionState {
 	switch {
 	case t.from == "":
 		return api.StateUnknown
 	case t.from.FailedOver():
 		return api.StateStopped
-	case len(s.failures(m, t.claim.Name)) > 0:
+	case len(s.failures(t.claim.Name)) > 0:
 		return api.StateFailed
 	case t.from == api.Paused:
 		return api.StatePaused

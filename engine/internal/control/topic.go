@@ -133,7 +133,7 @@ func (s *Service) checkStartFrom(d *draft, t *topicDraft, start api.StartFrom) e
 			d.mirror.Name, t.claim.Name, start)})
 		return nil
 	}
-	if !s.copyOf(d.mirror, t.claim.Name).Established {
+	if !s.begun(d.mirror, t.claim.Name) {
 		return nil
 	}
 	return api.Errorf(api.CodeIllegalTransition, "the copy of topic %q began at %q, and that cannot change. To start elsewhere, "+
@@ -179,7 +179,7 @@ func (s *Service) followPatterns(ctx context.Context, d *draft) error {
 	defer d.resolve()
 	matches := matcher(d.mirror)
 	for _, t := range d.topics {
-		if !t.claim.Declared && !t.claim.Deleting && !matches.Match(t.claim.Name) {
+		if dropped(t.claim, matches) {
 			t.claim.Deleting, t.released = true, true
 		}
 	}
@@ -196,9 +196,9 @@ func (s *Service) followPatterns(ctx context.Context, d *draft) error {
 		if !matches.Match(name) || matchedBefore.Match(name) {
 			continue
 		}
-		if claim, claimed := s.claim(name); !claimed {
+		if claim, claimed := s.claim(name); s.discoverable(d.mirror, name) {
 			d.addNew(name)
-		} else if claim.MirrorID != d.mirror.ID {
+		} else if claimed && claim.MirrorID != d.mirror.ID {
 			others = append(others, claim)
 		}
 	}

@@ -121,7 +121,7 @@ func age(since time.Time) time.Duration { return max(time.Since(since), 0).Round
 
 // holdsLittle reports a topic of which the source has more left to copy than the destination holds.
 func (s *Service) holdsLittle(m state.Mirror, topic api.TopicStatus) bool {
-	if done := s.copyOf(m, topic.Topic); !done.Established || done.Rebuild != nil {
+	if !s.begun(m, topic.Topic) || s.copyOf(topic.Topic).Rebuild != nil {
 		return true
 	}
 	var held, lag int64
@@ -131,7 +131,7 @@ func (s *Service) holdsLittle(m state.Mirror, topic api.TopicStatus) bool {
 		}
 		held, lag = held+max(p.DestinationOffset, 0), lag+max(p.Lag, 0)
 	}
-	for _, p := range s.partitions(m, topic.Topic) {
+	for _, p := range s.partitions(topic.Topic) {
 		held -= p.Start
 	}
 	return lag > max(held, 0)
