@@ -73,10 +73,11 @@ func (w *Writer) Sync(ctx context.Context, log Log) error {
 	case at.producer != nil:
 		w.epoch, w.sequence = at.producer.Epoch, advance(at.producer.LastSequence, 1)
 	case at.end != w.end || w.epoch != stored.Epoch:
-		w.epoch, w.sequence = stored.Epoch, 0
+		// The broker forgot the producer and takes any sequence. Only 0 would
+		// also be taken after a late write has made it remember.
+		w.epoch, w.sequence = stored.Epoch, int32(min(at.end, 1+at.end%(1<<30)))
 	default:
-		// The broker forgot the producer and takes any sequence. Keeping ours
-		// makes a batch that is sent again the twin of one that is still out.
+		// Keeping our sequence makes a batch that is sent again the twin of one that is still out.
 	}
 	w.end, w.synced = at.end, true
 	return nil

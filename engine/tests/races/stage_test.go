@@ -1,0 +1,156 @@
+// Package races_test holds single requests in a proxy, so that each race of the
+// append protocol happens on a real broker exactly as it is written down.
+package races_test
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+)
+
+// setting is who goes on after a request has lost its sender, and what the broker remembers.
+type setting string
+
+const (
+	sameOwner setting = "same owner"
+	newOwner  setting = "new owner"
+	twoOwners setting = "two live owners"
+	expired   setting = "expired producer"
+)
+
+// forgetful drops a producer within moments once its last record is a day old.
+var forgetful = sync.OnceValues(func() ([]*kafkatest.Cluster, error) {
+	return kafkatest.LaunchAll(context.Background(), kafkatest.Options{
+		Properties: map[string]string{"producer.id.expiration.check.interval.ms": "200"},
+	})
+})
+
+// stage is one partition that is mirrored through a proxy, and has copied its first three records.
+type stage struct {
+	t                   *testing.T
+	setting             setting
+	source, destination *kafkatest.Cluster
+	proxy               *kafkatest.Proxy
+	mirror              *enginetest.Mirror
+	topic               string
+	// frozen is the owner that has lost the partition and does not know it.
+	frozen *enginetest.Engine
+}
+
+func inEverySetting(t *testing.T, race func(*stage)) {
+	t.Parallel()
+	for _, setting := range []setting{sameOwner, newOwner, twoOwners, expired} {
+		t.Run(string(setting), func(t *testing.T) {
+			t.Parallel()
+			race(newStage(t, setting))
+		})
+	}
+}
+
+func newStage(t *testing.T, setting setting) *stage {
+	s := &stage{t: t, setting: setting, source: kafkatest.Source(t), destination: kafkatest.Destination(t)}
+	if setting == expired {
+		clusters, err := forgetful()
+		if err != nil {
+			t.Fatal(err)
+		}
+		s.destination = clusters[0]
+	}
+	s.proxy, s.topic = s.destination.Proxy(t), s.source.NewTopic(t, 1, "retention.ms=-1")
+	s.write()
+	engine := enginetest.Start(t, s.destination, enginetest.Options{Bootstrap: s.proxy.Bootstrap(), Shards: 1})
+	s.mirror = engine.CreateMirror(t, enginetest.Spec(s.source), s.topic)
+	s.mirror.WaitCaughtUp(t, s.source, s.topic)
+	s.forget()
+	return s
+}
+
+func (s *stage) records(count int) []*kgo.Record {
+	records := kafkatest.Records(s.topic, 0, count)
+	for _, record := range records {
+		if s.setting == expired {
+			record.Timestamp = time.Now().AddDate(0, -1, 0)
+		}
+	}
+	return records
+}
+
+// write adds a batch to the source.
+func (s *stage) write() { s.source.Produce(s.t, s.records(3)) }
+
+// lostMarker has the engine pad a gap, and returns that request, which no longer has a sender.
+func (s *stage) lostMarker() *kafkatest.Hold {
+	marker := s.proxy.HoldRequest(kafkatest.Pads(s.topic))
+	transaction := s.source.Transactor(s.t)
+	transaction.Produce(s.t, s.records(1))
+	transaction.Commit(s.t)
+	marker.Wait(s.t)
+	s.forget()
+	return marker
+}
+
+// orphan takes a held request from its sender, in the way of the setting.
+func (s *stage) orphan(hold *kafkatest.Hold) {
+	hold.Wait(s.t)
+	switch engine := s.mirror.Engine; {
+	case s.setting == newOwner:
+		engine.Kill()
+		engine.Restart(s.t)
+	case s.setting == twoOwners && s.frozen == nil:
+		engine.Freeze()
+		s.frozen = engine
+		s.mirror.Engine = enginetest.Start(s.t, s.destination, engine.Options)
+	default:
+		hold.Cut(s.t)
+	}
+}
+
+// land delivers a held request, and wakes the owner that sent it.
+func (s *stage) land(hold *kafkatest.Hold) {
+	hold.Wait(s.t)
+	hold.Release()
+	hold.WaitAnswered(s.t)
+	if s.frozen != nil {
+		s.frozen.Thaw()
+	}
+}
+
+// forget waits, where the broker is to forget the producer, until it has.
+func (s *stage) forget() {
+	if s.setting != expired {
+		return
+	}
+	admin := s.destination.Admin(s.t)
+	kafkatest.Eventually(s.t, "the producer expires", func() error {
+		described, err := admin.DescribeProducers(s.t.Context(), kadm.TopicsSet{s.topic: {0: {}}})
+		if err == nil && len(described.SortedProducers()) > 0 {
+			err = errors.New("the broker still has it")
+		}
+		return err
+	})
+}
+
+// wantMirrored checks that the partition goes on as if nothing had happened.
+func (s *stage) wantMirrored() {
+	s.write()
+	s.mirror.WaitCaughtUp(s.t, s.source, s.topic)
+}
+
+// wantOvershoot checks that the partition fails over a marker too many, with every record in its place.
+func (s *stage) wantOvershoot(records int) {
+	s.write()
+	s.mirror.WaitFailed(s.t, s.topic, 0, api.CauseDiverged)
+	want := s.source.Read(s.t, s.topic, 0, kafkatest.ReadCommitted)[:records]
+	if err := kafkatest.Diff(want, s.destination.Read(s.t, s.topic, 0, kafkatest.ReadUncommitted)); err != nil {
+		s.t.Error(err)
+	}
+}
