@@ -21,6 +21,7 @@ func (s MirrorSpec) WithDefaults() MirrorSpec {
 	s.Configs.Mode = cmp.Or(s.Configs.Mode, ConfigSync)
 	s.Configs.Exclude = orList(s.Configs.Exclude)
 	s.RefreshInterval = cmp.Or(s.RefreshInterval, DefaultRefreshInterval)
+	s.Batching = cmp.Or(s.Batching, BatchingAuto)
 	s.OnSourceTruncation = cmp.Or(s.OnSourceTruncation, TruncationFail)
 	s.PromoteQuietPeriod = cmp.Or(s.PromoteQuietPeriod, DefaultPromoteQuietPeriod)
 	s.State = cmp.Or(s.State, Mirroring)

@@ -47,6 +47,16 @@ const (
 	TruncationRebuild TruncationPolicy = "rebuild"
 )
 
+// Batching says whether tiny batches may be merged.
+type Batching string
+
+// The batching modes.
+const (
+	// BatchingAuto merges tiny batches while passing them through cannot keep up.
+	BatchingAuto     Batching = "auto"
+	BatchingPreserve Batching = "preserve"
+)
+
 // MirrorSpec is the wanted form of a mirror. Unset fields take the values of [MirrorSpec.WithDefaults].
 type MirrorSpec struct {
 	Source                  Source           `json:"source"`
@@ -56,6 +66,7 @@ type MirrorSpec struct {
 	ACLs                    ACLs             `json:"acls,omitzero"`
 	RateLimitBytesPerSecond int64            `json:"rateLimitBytesPerSecond,omitempty"`
 	RefreshInterval         Duration         `json:"refreshInterval,omitempty"`
+	Batching                Batching         `json:"batching,omitempty"`
 	OnSourceTruncation      TruncationPolicy `json:"onSourceTruncation,omitempty"`
 	RebuildVersion          int64            `json:"rebuildVersion,omitempty"`
 	PromoteQuietPeriod      Duration         `json:"promoteQuietPeriod,omitempty"`

@@ -85,7 +85,9 @@ type PartitionStatus struct {
 	Lost        []OffsetRange `json:"lost,omitempty"`
 	LostOffsets int64         `json:"lostOffsets,omitempty"`
 	Alignment   *Alignment    `json:"alignment,omitempty"`
-	Copied      Counters      `json:"copied"`
+	// Merging is set while tiny batches are merged, because passing them through cannot keep up.
+	Merging bool     `json:"merging,omitempty"`
+	Copied  Counters `json:"copied"`
 }
 
 // OffsetRange is the offsets from From up to, but without, To.

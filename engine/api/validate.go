@@ -91,6 +91,7 @@ func (s MirrorSpec) Validate() error {
 		validateRules("acls.exclude", s.ACLs.Exclude),
 		Invalid("rateLimitBytesPerSecond", notNegative(s.RateLimitBytesPerSecond)),
 		Invalid("refreshInterval", ValidateDuration(string(s.RefreshInterval))),
+		Invalid("batching", oneOf(s.Batching, []Batching{BatchingAuto, BatchingPreserve})),
 		Invalid("onSourceTruncation", oneOf(s.OnSourceTruncation, []TruncationPolicy{TruncationFail, TruncationRebuild})),
 		Invalid("rebuildVersion", notNegative(s.RebuildVersion)),
 		Invalid("promoteQuietPeriod", ValidateDuration(string(s.PromoteQuietPeriod))),

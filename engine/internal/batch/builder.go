@@ -37,6 +37,9 @@ func (b *Builder) Add(r Record) {
 // Len returns the number of records added since the last Finish.
 func (b *Builder) Len() int64 { return int64(b.records) }
 
+// Size returns the uncompressed bytes of those records.
+func (b *Builder) Size() int { return len(b.payload) }
+
 // Finish returns the batch, which needs at least one record, and empties the builder.
 func (b *Builder) Finish(codec Codec) []byte {
 	raw := codec.compress(make([]byte, HeaderSize), b.payload)

@@ -43,6 +43,7 @@ func (p *Partition) Copy(ctx context.Context) error {
 			return err
 		}
 		defer f.close()
+		defer p.setMerging(false)
 		return p.follow(ctx, r, f)
 	})
 }
@@ -138,6 +139,7 @@ func (p *Partition) running(ctx context.Context) error {
 
 func (p *Partition) reachedEnd() {
 	p.paddedHoles = 0
+	p.setMerging(p.merging && p.pace.load > busyLoad)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.caughtUp = time.Now()
@@ -154,7 +156,7 @@ func (p *Partition) write(ctx context.Context, r route, f *feed, step planner.St
 	}
 	var err error
 	if step.Kind == planner.Data {
-		err = p.append(ctx, step)
+		err = p.appendHead(ctx, f, step)
 	} else {
 		err = p.pad(ctx, step.End())
 	}
@@ -197,22 +199,6 @@ func (p *Partition) admit(ctx context.Context, r route, step planner.Step) error
 			record.Epoch, record.PreviousEpoch = nil, nil
 		}
 	})
-}
-
-func (p *Partition) append(ctx context.Context, step planner.Step) error {
-	if err := p.writer.Append(ctx, step.Batch, step.Count); err != nil {
-		return p.refused(ctx, err, len(step.Batch))
-	}
-	p.strikes = 0
-	p.wrote(func(c *api.Counters) {
-		c.Records += step.Count
-		c.Bytes += int64(len(step.Batch))
-		c.Batches++
-		if step.Reencoded {
-			c.ReencodedBatches++
-		}
-	})
-	return nil
 }
 
 // pad takes one request's worth of the offsets up to end.

@@ -62,6 +62,7 @@ type outlook struct {
 	// complete reports that no more is fetched until some is written or the source grows.
 	complete bool
 	answered bool
+	stable   int64
 	// err comes after the buffered steps.
 	err error
 }
@@ -69,7 +70,7 @@ type outlook struct {
 func (f *feed) look() outlook {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	o := outlook{holes: f.holes, answered: f.answered, err: f.err}
+	o := outlook{holes: f.holes, answered: f.answered, stable: f.stable, err: f.err}
 	o.complete = f.err != nil || f.pending >= readAhead || (f.answered && f.next >= f.stable)
 	if len(f.chunks) > 0 {
 		o.head = f.chunks[0].steps[0]
@@ -77,21 +78,30 @@ func (f *feed) look() outlook {
 	return o
 }
 
-// advance drops what lies below the log end, which is inside the head or at its end.
+// front returns the steps of the first chunk, which only the feed's reader changes.
+func (f *feed) front() []planner.Step {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.chunks[0].steps
+}
+
+// advance drops what lies below the log end, which is inside the first chunk or at its end.
 func (f *feed) advance(end int64) {
 	f.mu.Lock()
 	first := &f.chunks[0]
-	head := &first.steps[0]
-	f.holes -= holeSize(*head)
-	head.Offset, head.Count = end, head.End()-end
-	f.holes += holeSize(*head)
 	full, freed := f.pending >= readAhead, int64(0)
-	if head.Count == 0 {
-		f.pending -= len(head.Batch) + stepBytes
-		if first.steps = first.steps[1:]; len(first.steps) == 0 {
-			freed, *first = first.bytes, chunk{}
-			f.chunks = f.chunks[1:]
-		}
+	for ; len(first.steps) > 0 && first.steps[0].End() <= end; first.steps = first.steps[1:] {
+		f.holes -= holeSize(first.steps[0])
+		f.pending -= len(first.steps[0].Batch) + stepBytes
+	}
+	if len(first.steps) == 0 {
+		freed, *first = first.bytes, chunk{}
+		f.chunks = f.chunks[1:]
+	} else {
+		head := &first.steps[0]
+		f.holes -= holeSize(*head)
+		head.Offset, head.Count = end, head.End()-end
+		f.holes += holeSize(*head)
 	}
 	hungry := full && f.pending < readAhead
 	f.mu.Unlock()

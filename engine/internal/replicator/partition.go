@@ -33,6 +33,8 @@ type Topic interface {
 	Reconfigure(ctx context.Context, batchBytes int32) error
 	// Traits may change from call to call.
 	Traits() Traits
+	// Merges reports whether tiny batches may be merged.
+	Merges() bool
 	// CrossHole is called before an offset that the source's cleaner emptied is passed.
 	CrossHole(ctx context.Context) error
 }
@@ -85,6 +87,9 @@ type Partition struct {
 	// paddedHoles counts the offsets of large holes that were padded since the partition last had no lag.
 	paddedHoles int64
 	wantsFiller bool
+	pace        pace
+	// merging is what the status says of the pace.
+	merging bool
 	// retimed is set from a [protocol.ErrRetimed] until the tail has been checked.
 	retimed bool
 	// sealed counts the seals of a stop that is not stored yet.

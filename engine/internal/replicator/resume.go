@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -211,6 +212,7 @@ func (p *Partition) recheck(ctx context.Context, r *route, idle bool) error {
 	ends := p.lastSource()
 	p.sawSource(ends)
 	if idle {
+		p.setMerging(p.merging && time.Since(p.pace.since) < 2*paceWindow)
 		if end, err := destination.Log.End(ctx); err != nil {
 			return err
 		} else if end != p.writer.End() {

@@ -3,6 +3,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -21,8 +22,8 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/topic"
 )
 
-// bufferBytes bounds what all mirrors have fetched and not yet appended.
-const bufferBytes = 48 << 20
+// DefaultMaxBufferBytes is the default of [Config.MaxBufferBytes].
+const DefaultMaxBufferBytes = 32 << 20
 
 // Config is what a supervisor works with.
 type Config struct {
@@ -31,7 +32,9 @@ type Config struct {
 	// StateTopic is the name that a source's own state topic would have.
 	StateTopic string
 	Sources    *connect.Sources
-	Log        *slog.Logger
+	// MaxBufferBytes bounds what all mirrors have fetched and not yet appended.
+	MaxBufferBytes int64
+	Log            *slog.Logger
 }
 
 // Supervisor is the part of an engine that acts on the stored specs.
@@ -59,7 +62,7 @@ func New(config Config) (*Supervisor, error) {
 	}
 	return &Supervisor{
 		config: config, view: config.Store.View(), client: client, destination: broker.NewCluster(broker.Destination, client),
-		budget: replicator.NewBudget(bufferBytes), acls: metadata.NewACLs(config.Store, config.Sources, client, config.Log),
+		budget: replicator.NewBudget(cmp.Or(config.MaxBufferBytes, DefaultMaxBufferBytes)), acls: metadata.NewACLs(config.Store, config.Sources, client, config.Log),
 		woken:   make(chan struct{}, 1),
 		mirrors: map[string]*mirror{}, shards: map[int32]*shard{}, runners: map[state.Home]*topic.Runner{},
 	}, nil

@@ -64,6 +64,8 @@ func (h host) Traits() replicator.Traits {
 	}
 }
 
+func (h host) Merges() bool { return h.stored().Spec.Batching != api.BatchingPreserve }
+
 // CrossHole notes a hole that may have held a tombstone: the source keeps one
 // for delete.retention.ms only, and the destination may have the key.
 func (h host) CrossHole(ctx context.Context) error {

@@ -1,0 +1,54 @@
+package planner_test
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/batch"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/logtest"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/planner"
+)
+
+func TestMergingKeepsEveryRecordItsOffsetAndItsCodec(t *testing.T) {
+	decode := func(t *rapid.T, steps []planner.Step) (records []batch.Record, codecs []batch.Codec) {
+		for _, step := range steps {
+			for b, err := range batch.Each(step.Batch) {
+				decoded, decodeErr := b.Decode()
+				if err != nil || decodeErr != nil || int64(len(decoded)) != step.Count || b.BaseOffset != step.Offset {
+					t.Fatalf("the step at %d of %d holds %d records from %d: %v, %v", step.Offset, step.Count, len(decoded), b.BaseOffset, err, decodeErr)
+				}
+				for _, record := range decoded {
+					records, codecs = append(records, record), append(codecs, b.Codec)
+				}
+			}
+		}
+		return records, codecs
+	}
+	var merger planner.Merger
+	joined := 0
+	rapid.Check(t, func(t *rapid.T) {
+		log := logtest.Logs(logtest.Shape{MinBatches: 10, MaxBatches: 40, MaxHole: 3, OneEpoch: true}).Draw(t, "log")
+		steps, err := planner.Plan(log.Start(), planner.Fetched{Data: log.Encode(), LastStable: log.End()})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var merged []planner.Step
+		for rest := steps; len(rest) > 0; {
+			step, n, err := merger.Merge(rest, rapid.IntRange(0, 2000).Draw(t, "limit"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			merged, rest, joined = append(merged, step), rest[n:], joined+n-1
+		}
+		want, wantCodecs := decode(t, steps)
+		got, gotCodecs := decode(t, merged)
+		if diff := cmp.Diff(want, got) + cmp.Diff(wantCodecs, gotCodecs); diff != "" {
+			t.Fatal(diff)
+		}
+	})
+	if joined == 0 {
+		t.Error("no log had batches to merge")
+	}
+}

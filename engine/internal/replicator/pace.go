@@ -1,0 +1,111 @@
+package replicator
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/planner"
+)
+
+const (
+	// catchUpWithin is the longest that passing tiny batches through may take to catch up.
+	catchUpWithin = 5 * time.Second
+	// assumedTrip stands for the time of an append until one has been timed.
+	assumedTrip = time.Millisecond
+	// paceWindow is how long the source's growth is watched to tell its rate.
+	paceWindow = 500 * time.Millisecond
+	// busyLoad is the load below which merging ends. It begins at twice that.
+	busyLoad = 0.4
+	// mergedBytes is the uncompressed size that a merged batch grows to.
+	mergedBytes = 256 << 10
+)
+
+var mergers = sync.Pool{New: func() any { return new(planner.Merger) }}
+
+// pace decides when tiny batches are merged. A partition moves one batch a
+// round trip, so passing them through can be slower than their producers.
+type pace struct {
+	merging bool
+	// trip is the recent time of a small append, and records the recent count in a tiny batch.
+	trip    time.Duration
+	records float64
+	// load is the share of the time that passing the source's batches through would take.
+	load float64
+	// stable is the source's last stable offset at since.
+	stable int64
+	since  time.Time
+	// halvings counts the merged batches that were too large for the topic.
+	halvings int
+}
+
+// decide reports whether to merge at a tiny step. Merging ends only well below
+// where it began, and once the backlog is gone.
+func (c *pace) decide(step planner.Step, stable int64, now time.Time) bool {
+	if c.since.IsZero() {
+		c.trip, c.records, c.stable, c.since = assumedTrip, float64(step.Count), stable, now
+	}
+	c.records += (float64(step.Count) - c.records) / 8
+	perOffset := c.trip.Seconds() / c.records
+	if window := now.Sub(c.since); window >= paceWindow {
+		c.load, c.stable, c.since = float64(stable-c.stable)*perOffset/window.Seconds(), stable, now
+	}
+	backlog := float64(stable-step.Offset) * perOffset
+	if c.merging {
+		c.merging = c.load > busyLoad || backlog > paceWindow.Seconds()/10
+	} else {
+		c.merging = backlog > catchUpWithin.Seconds() || (c.load > 2*busyLoad && backlog > paceWindow.Seconds()/10)
+	}
+	return c.merging
+}
+
+func (c *pace) timed(size int, took time.Duration) {
+	if size < 4*planner.Tiny {
+		// One stall must not pass for the rule.
+		c.trip += (min(took, 4*c.trip) - c.trip) / 16
+	}
+}
+
+// appendHead appends the feed's first batch, with its neighbours if they are tiny and the pace asks for that.
+func (p *Partition) appendHead(ctx context.Context, f *feed, step planner.Step) error {
+	merging := len(step.Batch) < planner.Tiny && p.pace.decide(step, f.look().stable, time.Now()) && p.topic.Merges()
+	p.setMerging(merging)
+	batches := 1
+	if limit := mergedBytes >> p.pace.halvings; merging && limit >= planner.Tiny {
+		merger, _ := mergers.Get().(*planner.Merger)
+		var err error
+		step, batches, err = merger.Merge(f.front(), limit)
+		if mergers.Put(merger); err != nil {
+			return err
+		}
+	}
+	began := time.Now()
+	if err := p.writer.Append(ctx, step.Batch, step.Count); err != nil {
+		if batches > 1 && (errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge)) {
+			p.pace.halvings++
+			return err
+		}
+		return p.refused(ctx, err, len(step.Batch))
+	}
+	p.pace.timed(len(step.Batch), time.Since(began))
+	p.strikes = 0
+	p.wrote(func(c *api.Counters) {
+		c.Records += step.Count
+		c.Bytes += int64(len(step.Batch))
+		if c.Batches += int64(batches); step.Reencoded {
+			c.ReencodedBatches += int64(batches)
+		}
+	})
+	return nil
+}
+
+func (p *Partition) setMerging(merging bool) {
+	if merging != p.merging {
+		p.merging = merging
+		p.edit(func(s *api.PartitionStatus) { s.Merging = merging })
+	}
+}
