@@ -54,6 +54,8 @@ func (a *ACLs) Run(ctx context.Context) {
 	defer a.changed.watch(a.store.View())()
 	for ; ctx.Err() == nil; a.changed.wait(ctx, a.due) {
 		if _, held := a.store.Lease(state.ACLHome); !held {
+			// A reading from this tenure would be older than the next owner's snapshot.
+			a.dropReaders(func(string) bool { return true })
 			a.due = time.Time{}
 		} else if w := loadWorld(a.store.View()); w != nil {
 			a.read(ctx, w)

@@ -41,14 +41,7 @@ func (r *aclReading) current(mirror state.Mirror, topics map[string]api.DesiredS
 
 // read stores the readings that have finished, and starts those that are due.
 func (a *ACLs) read(ctx context.Context, w *aclWorld) {
-	for id, reader := range a.readers {
-		if !w.reads(id) {
-			if reader.running != nil {
-				reader.running.cancel()
-			}
-			delete(a.readers, id)
-		}
-	}
+	a.dropReaders(func(id string) bool { return !w.reads(id) })
 	for id, mirror := range w.mirrors {
 		if !w.reads(id) {
 			continue
@@ -61,6 +54,18 @@ func (a *ACLs) read(ctx context.Context, w *aclWorld) {
 		if reader.running == nil && (!reader.last.current(mirror, w.desired[id]) || !time.Now().Before(reader.due)) {
 			reader.running = a.startReading(ctx, mirror, w.desired[id])
 		}
+	}
+}
+
+func (a *ACLs) dropReaders(chosen func(id string) bool) {
+	for id, reader := range a.readers {
+		if !chosen(id) {
+			continue
+		}
+		if reader.running != nil {
+			reader.running.cancel()
+		}
+		delete(a.readers, id)
 	}
 }
 
