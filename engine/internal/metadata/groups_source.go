@@ -3,7 +3,6 @@ package metadata
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/broker"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
@@ -194,7 +194,7 @@ func (g *groupSync) endTurn() { <-g.turn }
 
 // checkTopic says why a topic is not, or not surely, the one whose ID was recorded.
 func checkTopic(topic kmsg.MetadataResponseTopic, recorded string) error {
-	if recorded != "" && topic.TopicID != [16]byte{} && base64.RawURLEncoding.EncodeToString(topic.TopicID[:]) != recorded {
+	if recorded != "" && topic.TopicID != [16]byte{} && broker.FormatID(topic.TopicID) != recorded {
 		return errors.New("the topic has been re-created")
 	}
 	return kerr.ErrorForCode(topic.ErrorCode)

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
@@ -126,13 +127,8 @@ func await(ctx context.Context, check func() error) error {
 	deadline := time.Now().Add(spreadTimeout)
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		err := check()
-		if err == nil || time.Now().After(deadline) {
+		if err == nil || time.Now().After(deadline) || backoff.Sleep(ctx, pause) != nil {
 			return err
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(pause):
 		}
 	}
 }

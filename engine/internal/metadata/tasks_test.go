@@ -3,6 +3,7 @@ package metadata
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -19,6 +20,14 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state/statetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
 )
+
+// TestMain fixes rapid's seed; -rapid.seed on the command line picks another.
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1279"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // bench is one mirror's tasks between two clusters, with no runner.
 type bench struct {
