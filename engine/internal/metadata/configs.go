@@ -82,7 +82,10 @@ func NewConfigs(env Env) *Configs {
 // Status sums up the latest call for each topic. The calls are the caller's to
 // make, so the generation observed is always the current one.
 func (c *Configs) Status() []api.TaskStatus {
-	status := c.status.read()
+	status := c.status.read(func(topic string) bool {
+		copied, _ := state.Copies.Get(c.env.Store.View(), state.TopicHome(topic), "")
+		return copied.Stopped
+	})
 	mirror, _ := c.env.mirror()
 	status.ObservedGeneration = mirror.Generation
 	return []api.TaskStatus{status}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
-	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
 // configStatus makes one task's status of many topics' calls. The task fails while any topic does.
@@ -48,9 +47,6 @@ func (c *configStatus) record(req ConfigRequest, began time.Time, o outcome) {
 		if len(c.errors) == 0 {
 			c.status.LastSuccess = time.Now()
 		}
-	case req.Hold == state.HoldNone:
-		delete(c.errors, req.Topic)
-		delete(c.skipped, req.Topic)
 	case !errors.Is(c.errors[req.Topic], ErrSource):
 		// A call that left the source alone says nothing about the source's error.
 		delete(c.errors, req.Topic)
@@ -64,9 +60,12 @@ func (c *configStatus) forget(topic string) {
 	delete(c.skipped, topic)
 }
 
-func (c *configStatus) read() api.TaskStatus {
+// read first forgets the topics that have stopped: their configs are no longer the engine's concern.
+func (c *configStatus) read(stopped func(topic string) bool) api.TaskStatus {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	maps.DeleteFunc(c.errors, func(topic string, _ error) bool { return stopped(topic) })
+	maps.DeleteFunc(c.skipped, func(topic string, _ []api.Skip) bool { return stopped(topic) })
 	status := c.status
 	for topic, skips := range c.skipped {
 		for _, skip := range skips {
