@@ -67,6 +67,10 @@ func (c *configStatus) read(stopped func(topic string) bool) api.TaskStatus {
 	maps.DeleteFunc(c.errors, func(topic string, _ error) bool { return stopped(topic) })
 	maps.DeleteFunc(c.skipped, func(topic string, _ []api.Skip) bool { return stopped(topic) })
 	status := c.status
+	if len(c.errors)+len(c.skipped) == 0 {
+		// With no topic to follow, nothing is stale.
+		status.LastSuccess = time.Now()
+	}
 	for topic, skips := range c.skipped {
 		for _, skip := range skips {
 			status.Skipped = append(status.Skipped, api.Skip{Name: topic + " " + skip.Name, Reason: skip.Reason})
