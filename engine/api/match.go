@@ -9,6 +9,9 @@ import (
 	"strings"
 )
 
+// MaxPatternLength bounds a pattern, also once its counted repetitions are written out.
+const MaxPatternLength = 4096
+
 // Matcher is a compiled [Filter]. Its zero value matches nothing.
 type Matcher struct {
 	include, exclude []*regexp.Regexp
@@ -69,6 +72,9 @@ func compile(pattern string) (*regexp.Regexp, error) {
 	if pattern == "" {
 		return nil, errors.New(`an empty pattern matches no name; remove it, or write ".*" to match every name`)
 	}
+	if len(pattern) > MaxPatternLength {
+		return nil, fmt.Errorf("the pattern is %d characters long; the limit is %d", len(pattern), MaxPatternLength)
+	}
 	// The anchors go around the parsed form: around the text, "a)|(b" would escape them and an open \Q swallow them.
 	parsed, err := syntax.Parse(pattern, syntax.Perl)
 	if err != nil {
@@ -77,6 +83,9 @@ func compile(pattern string) (*regexp.Regexp, error) {
 			hint = `; write ".*", not "*", for any text`
 		}
 		return nil, fmt.Errorf("%q is not an RE2 regular expression: %w%s", pattern, err, hint)
+	}
+	if program, err := syntax.Compile(parsed.Simplify()); err == nil && len(program.Inst) > 2*MaxPatternLength {
+		return nil, fmt.Errorf("%.80q repeats too much: written out, it is over the limit of %d characters", pattern, MaxPatternLength)
 	}
 	compiled, err := regexp.Compile(`\A(?:` + parsed.String() + `)\z`)
 	if err != nil {

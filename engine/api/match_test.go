@@ -24,10 +24,12 @@ func TestPatternsMatchTheWholeNameAndExclusionWins(t *testing.T) {
 
 func TestABadPatternIsNamedWithItsFault(t *testing.T) {
 	for pattern, want := range map[string]string{
-		"":        "empty pattern",
-		"*":       `write ".*"`,
-		"orders(": "missing closing )",
-		"a)|(b":   "unexpected )",
+		"":                            "empty pattern",
+		"*":                           `write ".*"`,
+		"orders(":                     "missing closing )",
+		strings.Repeat("a", 5000):     "the limit is 4096",
+		strings.Repeat("a{1000}b", 9): "repeats too much",
+		"a)|(b":                       "unexpected )",
 	} {
 		if err := api.ValidatePattern(pattern); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("ValidatePattern(%q) = %v, want an error with %q", pattern, err, want)

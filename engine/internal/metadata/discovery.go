@@ -87,7 +87,7 @@ func (d *Discovery) unclaimed(mirror state.Mirror) (free []string, skipped []api
 		if !d.env.holds(topic) {
 			continue
 		}
-		if ok, reason := claimable(d.env.Store.View(), mirror, topic); ok {
+		if ok, reason := Claimable(d.env.Store.View(), mirror, topic); ok {
 			free = append(free, topic)
 		} else if reason != "" {
 			skipped = append(skipped, api.Skip{Name: topic, Reason: reason})
@@ -99,7 +99,7 @@ func (d *Discovery) unclaimed(mirror state.Mirror) (free []string, skipped []api
 func (d *Discovery) unselected(mirror state.Mirror, patterns api.Matcher) []string {
 	var topics []string
 	for _, claim := range d.env.claims(mirror) {
-		if dropped(claim, patterns) {
+		if Dropped(claim, patterns) {
 			topics = append(topics, claim.Name)
 		}
 	}
@@ -108,7 +108,7 @@ func (d *Discovery) unselected(mirror state.Mirror, patterns api.Matcher) []stri
 
 func (d *Discovery) claim(ctx context.Context, mirror state.Mirror, topics []string) error {
 	return d.change(ctx, mirror, topics, "discovered topics", func(tx *state.Tx, topic string) {
-		if ok, _ := claimable(tx, mirror, topic); ok {
+		if ok, _ := Claimable(tx, mirror, topic); ok {
 			state.Topics.Put(tx, state.TopicHome(topic), "", state.Topic{
 				Name: topic, Mirror: mirror.Name, MirrorID: mirror.ID, Generation: 1, Spec: api.TopicSpec{}.WithDefaults(),
 			})
@@ -120,7 +120,7 @@ func (d *Discovery) stop(ctx context.Context, mirror state.Mirror, patterns api.
 	topics := d.unselected(mirror, patterns)
 	return d.change(ctx, mirror, topics, "stopping topics that the patterns no longer select", func(tx *state.Tx, topic string) {
 		home := state.TopicHome(topic)
-		if claim, _ := state.Topics.Get(tx, home, ""); claim.MirrorID == mirror.ID && dropped(claim, patterns) {
+		if claim, _ := state.Topics.Get(tx, home, ""); claim.MirrorID == mirror.ID && Dropped(claim, patterns) {
 			claim.Latch = api.Stopped
 			claim.Generation++
 			state.Topics.Put(tx, home, "", claim)

@@ -7,9 +7,9 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
-// claimable decides on a source topic that the mirror's patterns select. A
+// Claimable decides on a source topic that the mirror's patterns select. A
 // reason is given where the user would otherwise wonder why it is not mirrored.
-func claimable(records state.Reader, mirror state.Mirror, topic string) (ok bool, reason string) {
+func Claimable(records state.Reader, mirror state.Mirror, topic string) (ok bool, reason string) {
 	home := state.TopicHome(topic)
 	if claim, claimed := state.Topics.Get(records, home, ""); claimed {
 		if claim.MirrorID == mirror.ID {
@@ -23,7 +23,7 @@ func claimable(records state.Reader, mirror state.Mirror, topic string) (ok bool
 	return true, ""
 }
 
-// dropped reports that a topic was claimed by a pattern which no longer selects it, and still has to be stopped.
-func dropped(claim state.Topic, patterns api.Matcher) bool {
+// Dropped reports that a topic was claimed by a pattern which no longer selects it, and still has to be stopped.
+func Dropped(claim state.Topic, patterns api.Matcher) bool {
 	return !claim.Declared && !claim.Deleting && !claim.Latch.FailedOver() && !patterns.Match(claim.Name)
 }

@@ -47,7 +47,7 @@ func consumerOffsets(group kmsg.OffsetFetchResponseGroup, coordinator int32, top
 			continue
 		}
 		for _, p := range topic.Partitions {
-			answer.add(name, p.Partition, commit{p.Offset, text(p.Metadata), p.LeaderEpoch >= 0}, kerr.ErrorForCode(p.ErrorCode))
+			answer.add(name, p.Partition, commit{offset: p.Offset, metadata: text(p.Metadata), consumed: p.LeaderEpoch >= 0}, kerr.ErrorForCode(p.ErrorCode))
 		}
 	}
 	return answer

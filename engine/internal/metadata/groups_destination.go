@@ -115,7 +115,6 @@ func (g *groupSync) concerned(seen sighting, topics map[string]*groupTopic) map[
 
 // readSpans fills in the spans of the groups' topics, and returns the IDs of those that are still the recorded ones.
 func (g *groupSync) readSpans(ctx context.Context, topics map[string]*groupTopic, groups map[string][]string, report *groupReport) (topicIDs, error) {
-	const earliest, latest = -2, -1
 	found, err := describeTopics(ctx, g.env.Destination, union(slices.Collect(maps.Values(groups))...))
 	if err != nil {
 		return nil, err

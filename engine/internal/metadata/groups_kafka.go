@@ -131,6 +131,9 @@ func hasMembers(g kmsg.ListGroupsResponseGroup) bool {
 	return g.GroupState != "" && g.GroupState != "Empty" && g.GroupState != "Dead"
 }
 
+// The timestamps that ask ListOffsets for a log's start and end.
+const earliest, latest = -2, -1
+
 // bounds holds one end of each partition's log.
 type bounds map[string]map[int32]int64
 

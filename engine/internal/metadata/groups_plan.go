@@ -15,8 +15,10 @@ const none = api.UnknownOffset
 type commit struct {
 	offset   int64
 	metadata string
-	// consumed reports a leader epoch, which the engine never commits.
+	// consumed reports a consumer's trace: a leader epoch, or an acknowledgement.
 	consumed bool
+	// beyond counts the records past offset that a share group has acknowledged, in any order.
+	beyond int64
 }
 
 // commits holds a group's offsets in one topic, by partition.
@@ -114,8 +116,12 @@ func (f groupFacts) observeMark(old state.GroupMark) (mark state.GroupMark, fore
 	mark = state.GroupMark{Partition: old.Partition, Source: none, Engine: none, Replaced: none, Found: none}
 	if source, ok := f.source[old.Partition]; ok {
 		mark.Source, mark.Metadata = source.offset, source.metadata
+		// A share group that was seen drained has not gone back just because new records hide that now.
+		if old.Source > source.offset && old.Source <= source.offset+source.beyond {
+			mark.Source = old.Source
+		}
 	}
-	current, ok := f.destination[old.Partition]
+	current, ok := f.current(old.Partition)
 	switch {
 	case !ok:
 	case !current.consumed && current.offset == old.Engine:
@@ -132,6 +138,28 @@ func (f groupFacts) observeMark(old state.GroupMark) (mark state.GroupMark, fore
 	return mark, foreign
 }
 
+// current returns how far the group has come on the destination, at least.
+func (f groupFacts) current(partition int32) (commit, bool) {
+	c, ok := f.destination[partition]
+	c.offset, c.beyond = c.offset+c.beyond, 0
+	return c, ok
+}
+
+// sharePosition reads a share group's place from its stored start offset and its lag, which is -1 before
+// Kafka 4.2. end is a log end from before the lag was read. The stored start trails the group's last
+// acknowledgement for good, so only a lag of 0 shows that the group has gone further.
+func sharePosition(start, lag, end int64) commit {
+	acknowledged := end - start - lag
+	switch {
+	case start < 0 || lag < 0 || acknowledged <= 0:
+		return commit{offset: start}
+	case lag == 0:
+		return commit{offset: end, consumed: true}
+	default:
+		return commit{offset: start, beyond: acknowledged, consumed: true}
+	}
+}
+
 // target returns the commit that a partition needs, if any, and notes why it is not the source's.
 func (p *groupPlan) target(f groupFacts, mark state.GroupMark) (commit, bool) {
 	if mark.Source == none {
@@ -146,7 +174,7 @@ func (p *groupPlan) target(f groupFacts, mark state.GroupMark) (commit, bool) {
 		return commit{}, false
 	}
 	target := commit{offset: min(max(mark.Source, within.start), within.end), metadata: mark.Metadata}
-	current, committed := f.destination[mark.Partition]
+	current, committed := f.current(mark.Partition)
 	ours := mark.Engine != none
 	switch {
 	case f.active && (!committed || current.offset < target.offset):

@@ -112,6 +112,25 @@ func TestALedgerGoesOnceNeitherClusterHasTheGroup(t *testing.T) {
 	}
 }
 
+func TestAShareGroupPassesItsStoredStartOnlyWhenDrained(t *testing.T) {
+	g := newOnePartition()
+	for _, c := range []struct{ start, lag, end, want int64 }{
+		{20, -1, 30, 20}, // an older broker
+		{20, 1, 30, 20},  // any one of the ten may be unacknowledged
+		{20, 0, 30, 30},
+		{20, 15, 45, 30}, // only new records wait
+		{20, 25, 45, 20}, // reset
+	} {
+		g.source = commits{0: sharePosition(c.start, c.lag, c.end)}
+		if g.ledger = planGroup(g.groupFacts).intent; g.ledger.Marks[0].Engine != c.want {
+			t.Fatalf("%+v: the group is at %d", c, g.ledger.Marks[0].Engine)
+		}
+	}
+	// A consumer on the destination has acknowledged 40 records, and the stored start is still the engine's.
+	g.destination[0] = sharePosition(20, 40, 100)
+	g.expect(t, 50, 20, noteAhead)
+}
+
 func TestASpanCoversOnlyWhatEqualsTheSource(t *testing.T) {
 	for name, c := range map[string]struct {
 		record state.Partition

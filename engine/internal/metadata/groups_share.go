@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -21,7 +23,8 @@ var errNoShareGroups = fmt.Errorf("share groups need Kafka 4.2, or 4.1 with shar
 
 func fetchShareGroups(ctx context.Context, client *kgo.Client, groups []string, topics topicIDs) map[string]groupOffsets {
 	answers, req := map[string]groupOffsets{}, kmsg.NewPtrDescribeShareGroupOffsetsRequest()
-	if err := supports(ctx, client, req); err != nil {
+	ends, err := shareLogEnds(ctx, client, topics)
+	if err != nil {
 		for _, name := range groups {
 			answers[name] = groupOffsets{err: err}
 		}
@@ -33,7 +36,7 @@ func fetchShareGroups(ctx context.Context, client *kgo.Client, groups []string, 
 	for _, shard := range askShards(ctx, client, req) {
 		if resp, ok := shard.Resp.(*kmsg.DescribeShareGroupOffsetsResponse); ok && shard.Err == nil {
 			for _, group := range resp.Groups {
-				answers[group.GroupID] = shareOffsets(group, shard.Meta.NodeID, topics)
+				answers[group.GroupID] = shareOffsets(group, shard.Meta.NodeID, ends)
 			}
 		} else if asked, ok := shard.Req.(*kmsg.DescribeShareGroupOffsetsRequest); ok {
 			for _, group := range asked.Groups {
@@ -44,25 +47,33 @@ func fetchShareGroups(ctx context.Context, client *kgo.Client, groups []string, 
 	return answers
 }
 
-// supports tells a cluster without share groups, which no retry helps, from one that is away.
-func supports(ctx context.Context, client *kgo.Client, req kmsg.Request) error {
+// shareLogEnds returns the topics' log ends. It tells a cluster without share groups, which no retry helps, from one that is away.
+func shareLogEnds(ctx context.Context, client *kgo.Client, topics topicIDs) (bounds, error) {
 	versions := kmsg.NewPtrApiVersionsRequest()
 	versions.ClientSoftwareName, versions.ClientSoftwareVersion = "kafka-mirror", "1"
 	resp, err := ask(ctx, client, versions)
-	if err == nil && !kversion.FromApiVersionsResponse(resp).HasKey(req.Key()) {
-		return errNoShareGroups
+	if err != nil {
+		return nil, err
 	}
-	return err
+	if !kversion.FromApiVersionsResponse(resp).HasKey(kmsg.DescribeShareGroupOffsets.Int16()) {
+		return nil, errNoShareGroups
+	}
+	found, err := describeTopics(ctx, client, slices.AppendSeq([]string{}, maps.Keys(topics)))
+	if err != nil {
+		return nil, err
+	}
+	return listBounds(ctx, client, found.Topics, latest), nil
 }
 
-func shareOffsets(group kmsg.DescribeShareGroupOffsetsResponseGroup, coordinator int32, topics topicIDs) groupOffsets {
+func shareOffsets(group kmsg.DescribeShareGroupOffsetsResponseGroup, coordinator int32, ends bounds) groupOffsets {
 	answer := newGroupOffsets(coordinator, brokerError(group.ErrorCode, group.ErrorMessage))
 	for _, topic := range group.Topics {
-		if _, wanted := topics[topic.Topic]; !wanted {
+		if _, wanted := ends[topic.Topic]; !wanted {
 			continue
 		}
 		for _, p := range topic.Partitions {
-			answer.add(topic.Topic, p.Partition, commit{offset: p.StartOffset}, brokerError(p.ErrorCode, p.ErrorMessage))
+			position := sharePosition(p.StartOffset, p.Lag, ends[topic.Topic][p.Partition])
+			answer.add(topic.Topic, p.Partition, position, brokerError(p.ErrorCode, p.ErrorMessage))
 		}
 	}
 	return answer

@@ -75,7 +75,8 @@ func TestOnlySelectedGroupsFollowWithTheirMetadataAndNoEpoch(t *testing.T) {
 
 	got, err := p.dst.Admin(t).FetchOffsets(t.Context(), prefix+"-1")
 	must(t, err)
-	expect(t, "commit", got[topic][0].Offset, kadm.Offset{Topic: topic, At: 7, LeaderEpoch: -1, Metadata: "checkpoint"})
+	commit := got[topic][0]
+	expect(t, "offset, epoch and metadata", fmt.Sprintf("%d %d %s", commit.At, commit.LeaderEpoch, commit.Metadata), "7 -1 checkpoint")
 	expect(t, "topics with commits", len(got), 1)
 	expect(t, "the excluded group", p.dst.Committed(t, prefix+"-2", topic, 0), -1)
 	expect(t, "the unmatched group", p.dst.Committed(t, "other-"+prefix, topic, 0), -1)

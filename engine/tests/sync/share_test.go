@@ -59,7 +59,6 @@ func TestAShareGroupIsSkippedWhileActiveCatchesUpWhenIdleAndFreezesAtTheStop(t *
 	waitSkip(t, m, api.TaskShareGroups, group, "has members")
 	p.src.Fill(t, topic, 20)
 	accept(t, onSource, 20)
-	waitShareStart(t, p.src, group, topic, 30)
 	m.WaitCaughtUp(t, p.src, topic)
 	fullRound(t, m, api.TaskShareGroups)
 	expect(t, "the active group", shareStart(t, p.dst.Client(t), group, topic), 10)
@@ -70,7 +69,6 @@ func TestAShareGroupIsSkippedWhileActiveCatchesUpWhenIdleAndFreezesAtTheStop(t *
 	m.WaitCaughtUp(t, p.src, topic)
 	m.Run(t, api.CommandStop)
 	accept(t, onSource, 5)
-	waitShareStart(t, p.src, group, topic, 35)
 	fullRound(t, m, api.TaskShareGroups)
 	expect(t, "the group after the stop", shareStart(t, p.dst.Client(t), group, topic), 30)
 }
