@@ -1,0 +1,166 @@
+package security_test
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/securitytest"
+)
+
+var aclRow = regexp.MustCompile(`(?m)^\| (Topic|Group|TransactionalId|Cluster) \| ([^|]*)\| (Literal|Prefixed) \| ([^|]*) \|`)
+
+// grantListed grants the rows of one section of the permissions page. The prefix stands for its example of a mirror's topics and groups.
+func grantListed(t *testing.T, cluster *kafkatest.Cluster, section, user, prefix string) {
+	t.Helper()
+	_, text, _ := strings.Cut(readFile(t, "../../../docs/manual/permissions.md"), "\n## "+section+"\n")
+	text, _, _ = strings.Cut(text, "\n## ")
+	rows := aclRow.FindAllStringSubmatch(text, -1)
+	if len(rows) == 0 {
+		t.Fatalf("the page has no ACLs under %q", section)
+	}
+	for _, row := range rows {
+		var operations []kadm.ACLOperation
+		for word := range strings.SplitSeq(row[4], ",") {
+			operation, err := kmsg.ParseACLOperation(word)
+			must(t, err)
+			operations = append(operations, operation)
+		}
+		pattern, err := kmsg.ParseACLResourcePatternType(row[3])
+		must(t, err)
+		acls, name := allow(user, operations...).ResourcePatternType(pattern), strings.ReplaceAll(strings.Trim(row[2], "` "), "shop-", prefix)
+		switch row[1] {
+		case "Topic":
+			acls.Topics(name)
+		case "Group":
+			acls.Groups(name)
+		case "TransactionalId":
+			acls.TransactionalIDs(name)
+		default:
+			acls.Clusters()
+		}
+		grant(t, cluster, acls)
+	}
+}
+
+// waitTasks waits until every sync task has run without an error.
+func waitTasks(t *testing.T, mirror *enginetest.Mirror) {
+	t.Helper()
+	mirror.WaitStatus(t, "every task succeeds", func(status api.MirrorStatus) error {
+		for _, task := range status.Tasks {
+			if task.LastError != "" {
+				return fmt.Errorf("%s: %s", task.Task, task.LastError)
+			}
+		}
+		return nil
+	})
+}
+
+func TestWholeLifecycleRunsWithTheListedACLs(t *testing.T) {
+	t.Parallel()
+	site, user, app, prefix := securitytest.Shared(t), kafkatest.Name("least"), kafkatest.Name("app"), kafkatest.Name("shop")+"-"
+	source, destination := site.Source, site.Destination
+	for section, cluster := range map[string]*kafkatest.Cluster{"On the source": source, "On the destination": destination} {
+		cluster.SetUser(t, user, securitytest.Password)
+		grantListed(t, cluster, section, user, prefix)
+	}
+	orders, changelog, group := prefix+"orders", prefix+"changelog", prefix+"readers"
+	source.CreateTopic(t, orders, 1)
+	source.Fill(t, orders, 20)
+	source.DeleteRecords(t, orders, 0, 10)
+	transactions := source.Transactor(t)
+	transactions.Produce(t, kafkatest.Records(orders, 0, 3))
+	transactions.Abort(t)
+	source.Commit(t, group, orders, 0, 15)
+	grant(t, source, allow(app, kadm.OpWrite).Topics(orders))
+
+	engine := startEngine(t, destination, enginetest.Options{
+		RealDefaults: true, Bootstrap: destination.Listener(kafkatest.SCRAMListener)[0],
+		Args: []string{"--command-config", securitytest.File(t, "security.protocol=SASL_PLAINTEXT\n"+scramProperties(user, securitytest.Password))},
+	})
+	engine.DeleteAtCleanup("__kafka_mirror_state")
+	spec := sourceSpec(site, securitytest.LoginListener, passwordLogin(api.ScramSHA512, user, securitytest.Password))
+	spec.Topics.Include = []string{prefix + ".*"}
+	spec.ACLs = api.ACLs{Enabled: true, Include: []api.ACLRule{{Principal: "User:" + app}}}
+	mirror := engine.CreateMirror(t, spec)
+	mirror.WaitCaughtUp(t, source, orders)
+	destination.WaitCommitted(t, group, orders, 0, 15)
+
+	// Discovery, growth, configs and the log start all follow.
+	source.CreateTopic(t, changelog, 1, "cleanup.policy=compact")
+	_, err := source.Admin(t).UpdatePartitions(t.Context(), 2, orders)
+	must(t, err)
+	source.SetTopicConfigs(t, orders, "retention.ms=123456789")
+	source.DeleteRecords(t, orders, 0, 12)
+	kafkatest.Eventually(t, "the changes arrive", func() error {
+		got := fmt.Sprintf("%s %d", destination.TopicConfigs(t, orders)["retention.ms"], destination.StartOffsets(t, orders))
+		if got != "123456789 [12 0]" {
+			return fmt.Errorf("the retention and the log starts are %s", got)
+		}
+		return nil
+	})
+	stillMirrors(t, mirror, source, changelog)
+	mirror.Run(t, api.CommandPause)
+	engine.Restart(t)
+	mirror.Run(t, api.CommandResume)
+	stillMirrors(t, mirror, source, orders)
+	engine.CLI(t, "verify", "--mirror", mirror.Name)
+	waitTasks(t, mirror)
+
+	// A failover that took writes is undone by a rebuild.
+	appWrites := allow(app, kadm.OpWrite).Topics(orders)
+	mirror.Run(t, api.CommandStop)
+	waitACLs(t, destination, appWrites, 1)
+	destination.Fill(t, orders, 2)
+	_, err = engine.API(t).Run(t.Context(), mirror.Name, api.CommandStart, api.CommandRequest{Rebuild: true}, api.Options{})
+	must(t, err)
+	mirror.WaitState(t, orders, api.StateMirroring)
+	stillMirrors(t, mirror, source, orders)
+	waitACLs(t, destination, appWrites, 0)
+	if saved := destination.Read(t, "__kafka_mirror_diverged."+orders, 0, kafkatest.ReadCommitted); len(saved) == 0 {
+		t.Error("the rebuild saved nothing")
+	}
+
+	source.Commit(t, group, orders, 0, 20)
+	mirror.Run(t, api.CommandPromote)
+	destination.WaitCommitted(t, group, orders, 0, 20)
+	waitTasks(t, mirror)
+	engine.CLI(t, "delete", "--mirror", mirror.Name)
+	waitACLs(t, destination, appWrites, 1)
+}
+
+func TestFilteredACLsFollowOverSASLSSL(t *testing.T) {
+	t.Parallel()
+	site, alice, bob := securitytest.Shared(t), kafkatest.Name("alice"), kafkatest.Name("bob")
+	topic := filledTopic(t, site.Source)
+	reads := func(user string) *kadm.ACLBuilder { return allow(user, kadm.OpRead).Topics(topic) }
+	grant(t, site.Source, reads(alice))
+	grant(t, site.Source, reads(bob))
+	site.Destination.SetUser(t, alice, securitytest.Password)
+
+	properties := "security.protocol=SASL_SSL\nssl.truststore.location=" + securitytest.File(t, site.Authority.CertPEM) + "\n" +
+		scramProperties(securitytest.User, securitytest.Password)
+	engine := startEngine(t, site.Destination, enginetest.Options{
+		Bootstrap: site.Destination.Listener(securitytest.LoginListener)[0], Args: []string{"--command-config", securitytest.File(t, properties)},
+	})
+	engine.DeleteAtCleanup(topic)
+	engine.CLI(t, "create", "--mirror", "m", "--mirror-config", securitytest.File(t, fmt.Sprintf(
+		"%sbootstrap.servers=%s\ntopics.include=%s\nacls.include=TOPIC;.*;READ;ALLOW;User:%s\nmirror.metadata.refresh.interval.ms=1000\n",
+		properties, site.Source.Listener(securitytest.LoginListener)[0], topic, alice)))
+	kafkatest.WaitMirrored(t, site.Source, site.Destination, topic)
+	waitACLs(t, site.Destination, reads(alice), 1)
+	waitACLs(t, site.Destination, reads(bob), 0)
+	must(t, kafkatest.Diff(site.Source.Read(t, topic, 0, kafkatest.ReadCommitted),
+		site.Destination.As(alice, securitytest.Password).Read(t, topic, 0, kafkatest.ReadCommitted)))
+
+	_, err := site.Source.Admin(t).DeleteACLs(t.Context(), reads(alice))
+	must(t, err)
+	waitACLs(t, site.Destination, reads(alice), 0)
+}
