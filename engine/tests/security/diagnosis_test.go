@@ -62,10 +62,17 @@ func TestMissingRightIsNamedAndHealsOnceGranted(t *testing.T) {
 	engine := startEngine(t, site.Destination, enginetest.Options{})
 	mirror := engine.CreateMirror(t, sourceSpec(site, securitytest.LoginListener, passwordLogin(api.ScramSHA256, user, securitytest.Password)))
 	_, err := engine.API(t).PutTopic(t.Context(), mirror.Name, topic, api.TopicSpec{}, api.Options{})
+	wantText(t, fmt.Sprint(err), "may not read", topic)
+
+	reads := allow(user, kadm.OpRead).Topics(topic)
+	grant(t, site.Source, reads)
+	mirror.PutTopic(t, topic, api.TopicSpec{})
+	mirror.WaitCaughtUp(t, site.Source, topic)
+	_, err = site.Source.Admin(t).DeleteACLs(t.Context(), reads)
 	must(t, err)
 	waitFailing(t, mirror, topic, "lacks a right on a topic")
-	grant(t, site.Source, allow(user, kadm.OpRead).Topics(topic))
-	mirror.WaitCaughtUp(t, site.Source, topic)
+	grant(t, site.Source, reads)
+	stillMirrors(t, mirror, site.Source, topic)
 }
 
 func TestEngineWithoutItsDestinationIsAliveAndSaysWhyItIsNotReady(t *testing.T) {

@@ -31,8 +31,8 @@ variable "key" {
   type      = string
   ephemeral = true
 }
-resource "kafka_cluster_mirror" "m" {
-  name = %q
+resource "kafka_cluster_mirror" %q {
+  name = %[1]q
   source = {
     bootstrap_servers = [%q]
     tls  = { ca_cert = %q, client_cert = %q, client_key_wo = var.key, client_key_wo_version = 1 }
