@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/coalesce"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/connect"
 )
 
 const readTimeout = 10 * time.Second
@@ -35,7 +36,9 @@ type Error struct {
 	Err  error
 }
 
-func (e *Error) Error() string { return fmt.Sprintf("%s on the %s: %v", e.Op, e.Side, e.Err) }
+func (e *Error) Error() string {
+	return fmt.Sprintf("%s on the %s: %s", e.Op, e.Side, connect.Explain(e.Err))
+}
 
 func (e *Error) Unwrap() error { return e.Err }
 

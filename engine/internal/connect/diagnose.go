@@ -36,8 +36,8 @@ func (c Cluster) Diagnose(ctx context.Context, err error) error {
 	if _, done := errors.AsType[*diagnosis](err); done || err == nil {
 		return err
 	}
-	if advice := advise(err); advice != "" {
-		return &diagnosis{fmt.Sprintf("%s: %s (%v)", c, advice, err), err}
+	if advise(err) != "" {
+		return &diagnosis{fmt.Sprintf("%s: %s", c, Explain(err)), err}
 	}
 	if c.checks == nil || !mayBeConnection(err) || errors.Is(ctx.Err(), context.Canceled) {
 		return fmt.Errorf("%s: %w", c, err)
@@ -56,6 +56,14 @@ func (c Cluster) Diagnose(ctx context.Context, err error) error {
 		return &diagnosis{found.text, err}
 	}
 	return fmt.Errorf("%s: %w", c, err)
+}
+
+// Explain is what [Cluster.Diagnose] can say without asking the cluster: the error's text, after any advice.
+func Explain(err error) string {
+	if _, done := errors.AsType[*diagnosis](err); !done && advise(err) != "" {
+		return fmt.Sprintf("%s (%v)", advise(err), err)
+	}
+	return fmt.Sprint(err)
 }
 
 // mayBeConnection is false for what a broker said after a complete login.
