@@ -18,7 +18,11 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/coordinator"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/daemon"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/secrets"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/supervisor"
 )
+
+// minBufferBytes is one batch of Kafka's default size. It also catches a figure that was meant as MiB.
+const minBufferBytes = 1 << 20
 
 type serveFlags struct {
 	servers, keyFiles     []string
@@ -69,6 +73,7 @@ func (f *serveFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&allowed.Directories, "allow-source-dir", nil, "let API callers use the files in this `directory` as a source's credentials")
 	flags.StringSliceVar(&allowed.Variables, "allow-source-env", nil, "let API callers use this environment `variable` as a source's password")
 	flags.BoolVar(&allowed.CloudIdentity, "allow-cloud-identity", false, "let API callers use the engine's own AWS identity for a source")
+	flags.Int64Var(&f.config.MaxBufferBytes, "max-buffer-bytes", supervisor.DefaultMaxBufferBytes, "`bytes` that all mirrors may have fetched and not yet appended")
 	flags.StringVar(&f.logLevel, "log-level", "info", "`level`: debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", "text", "`format`: text or json")
 	flags.StringVar(&f.config.StateTopic, "state-topic", coordinator.DefaultTopic, "name of the state topic")
@@ -80,6 +85,9 @@ func (f *serveFlags) register(cmd *cobra.Command) {
 func (f *serveFlags) resolve(logs io.Writer) error {
 	if err := f.resolveLogs(logs); err != nil {
 		return err
+	}
+	if f.config.MaxBufferBytes < minBufferBytes {
+		return fmt.Errorf("--max-buffer-bytes is in bytes, and at least %d", minBufferBytes)
 	}
 	var err error
 	if f.config.Keys, err = secrets.ReadKeys(f.keyFiles...); err != nil {

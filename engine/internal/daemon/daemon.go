@@ -28,11 +28,13 @@ type Config struct {
 	Log      *slog.Logger
 
 	// API holds the certificate and the tokens. Its Log is filled in.
-	API        guard.Config
-	Keys       secrets.Keys
-	Allowed    connect.Allowed
-	StateTopic string
-	Shards     int32
+	API     guard.Config
+	Keys    secrets.Keys
+	Allowed connect.Allowed
+	// MaxBufferBytes bounds what was fetched and not yet appended.
+	MaxBufferBytes int64
+	StateTopic     string
+	Shards         int32
 }
 
 // Run serves until ctx ends or a part fails. The API answers from the start,
@@ -85,7 +87,8 @@ func assemble(config Config) (*engine, error) {
 		return nil, fmt.Errorf("set up the coordinator: %w", err)
 	}
 	e.supervisor, err = supervisor.New(supervisor.Config{
-		Store: e.store, Destination: config.Destination, StateTopic: config.StateTopic, Sources: e.sources, Log: config.Log,
+		Store: e.store, Destination: config.Destination, StateTopic: config.StateTopic, Sources: e.sources,
+		MaxBufferBytes: config.MaxBufferBytes, Log: config.Log,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("set up the supervisor: %w", err)

@@ -86,6 +86,7 @@ func TestServeRefusesAnUnsafeOrBrokenSetup(t *testing.T) {
 		"not a loopback address":              {"--listen", "192.0.2.1:7979", "--token-file", securitytest.File(t, "token")},
 		"has 5 bytes, not 32":                 {"--secret-key-file", securitytest.File(t, "c2hvcnQ=\n")},
 		"ssl.cipher.suites concerns security": {"--command-config", securitytest.File(t, "security.protocol=SSL\nssl.cipher.suites=X")},
+		"is in bytes":                         {"--max-buffer-bytes", "64"},
 		"--log-level is debug":                {"--log-level", "loud"},
 		"is not a directory":                  {"--allow-source-dir", securitytest.File(t, "")},
 		"--bootstrap-server: \"west\"":        {"--bootstrap-server", "west"},
