@@ -23,6 +23,7 @@ func TestFailoverNeedsNoSourceAndDestroyKeepsTheTopic(t *testing.T) {
 				f.m.WaitCaughtUp(t, f.source, topic)
 				f.destination.WaitCommitted(t, group, topic, 0, 7)
 				proxy.Down()
+				f.engine.Terminate(t)
 				f.engine.Restart(t)
 			},
 			Config:           f.config(f.mirror(stopped), f.topic(topic)),
