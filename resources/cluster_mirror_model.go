@@ -23,6 +23,7 @@ type mirrorModel struct {
 	ACLs                    aclsModel            `tfsdk:"acls"`
 	RateLimitBytesPerSecond int64                `tfsdk:"rate_limit_bytes_per_second"`
 	RefreshInterval         api.Duration         `tfsdk:"refresh_interval"`
+	Batching                api.Batching         `tfsdk:"batching"`
 	OnSourceTruncation      api.TruncationPolicy `tfsdk:"on_source_truncation"`
 	RebuildVersion          int64                `tfsdk:"rebuild_version"`
 	PromoteQuietPeriod      api.Duration         `tfsdk:"promote_quiet_period"`
@@ -94,6 +95,7 @@ func (m mirrorModel) spec(source api.Source) api.MirrorSpec {
 		},
 		RateLimitBytesPerSecond: m.RateLimitBytesPerSecond,
 		RefreshInterval:         m.RefreshInterval,
+		Batching:                m.Batching,
 		OnSourceTruncation:      m.OnSourceTruncation,
 		RebuildVersion:          m.RebuildVersion,
 		PromoteQuietPeriod:      m.PromoteQuietPeriod,
@@ -118,6 +120,7 @@ func storedMirror(mirror api.Mirror) mirrorModel {
 		},
 		RateLimitBytesPerSecond: spec.RateLimitBytesPerSecond,
 		RefreshInterval:         spec.RefreshInterval,
+		Batching:                spec.Batching,
 		OnSourceTruncation:      spec.OnSourceTruncation,
 		RebuildVersion:          spec.RebuildVersion,
 		PromoteQuietPeriod:      spec.PromoteQuietPeriod,

@@ -31,6 +31,8 @@ func clusterMirrorSchema(ctx context.Context) schema.Schema {
 				api.DesiredStates()...), fallback.State),
 			"rate_limit_bytes_per_second": countAttribute("The most that the mirror copies in a second. 0 is no limit."),
 			"refresh_interval":            durationAttribute("How often topics, configs and ACLs are compared with the source.", fallback.RefreshInterval),
+			"batching": withDefault(enumAttribute("`auto` merges tiny batches while passing them through cannot keep up; `preserve` never does. "+
+				"Records and offsets are the same either way.", api.BatchingAuto, api.BatchingPreserve), fallback.Batching),
 			"on_source_truncation": withDefault(enumAttribute("What follows when the source loses records that were already copied, as in an unclean election.",
 				api.TruncationFail, api.TruncationRebuild), fallback.OnSourceTruncation),
 			"rebuild_version":      rebuildVersionAttribute("the mirror's topics that have diverged"),

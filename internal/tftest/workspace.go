@@ -16,6 +16,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/child"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
@@ -100,13 +101,15 @@ func (w *Workspace) Load(t testing.TB, dir string) {
 // Run runs any command. Those given -json have their output parsed.
 func (w *Workspace) Run(t testing.TB, args ...string) Result {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 2*kafkatest.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), kafkatest.Patience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, w.Terraform, args...)
 	cmd.Dir, cmd.Env = w.Dir, w.env
+	// Interrupted, Terraform ends its provider and prints what was being waited for.
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, 20*time.Second
 	out, err := cmd.CombinedOutput()
 	if _, exited := errors.AsType[*exec.ExitError](err); (err != nil && !exited) || ctx.Err() != nil {
-		t.Fatalf("terraform %s: %v\n%s", strings.Join(args, " "), errors.Join(err, ctx.Err()), out)
+		t.Fatalf("terraform %s: %v\n%s", strings.Join(args, " "), errors.Join(err, ctx.Err()), parse(string(out), true))
 	}
 	return parse(string(out), err != nil)
 }
