@@ -2,7 +2,6 @@ package resources
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -36,25 +35,32 @@ func (p mirrorPlan) keep(ctx context.Context) {
 	p.engine.notePlanned(model.Name, plannedMirror{})
 	restart := "kafka-mirror start --mirror " + model.Name
 	if p.history.overrules(model.State) {
-		warnOfLatch(p.diags, "mirror "+model.Name, restart)
+		warnOfLatch(p.diags, "mirror "+model.Name, recordByState, restart)
+	} else if latched := p.latchedByPattern(ctx, model); len(latched) > 0 {
+		warnOfLatch(p.diags, topicList(latched), "exclude those names from the mirror's patterns", restart+" --topics NAMES")
 	}
-	if p.history.Latch != "" {
-		return
+}
+
+// latchedByPattern lists the topics that the patterns ask to mirror, but that have
+// failed over. A declared topic has a resource of its own to tell of that.
+func (p mirrorPlan) latchedByPattern(ctx context.Context, model mirrorModel) (latched []string) {
+	if model.State.FailedOver() || len(model.Topics.Include) == 0 {
+		return nil
 	}
-	// A declared topic has a resource of its own to tell of its latch.
+	patterns, err := api.Filter(model.Topics).Compile()
+	if p.failed(ctx, err) {
+		return nil
+	}
 	topics, err := p.client.Topics(ctx, model.Name)
 	if api.IsNotFound(err) || p.failed(ctx, err) {
-		return
+		return nil
 	}
-	var latched []string
 	for _, topic := range topics {
-		if topic.Latch != "" && !topic.Declared && !topic.Deleting {
+		if topic.Latch != "" && !topic.Declared && !topic.Deleting && patterns.Match(topic.Name) {
 			latched = append(latched, topic.Name)
 		}
 	}
-	if len(latched) > 0 {
-		warnOfLatch(p.diags, fmt.Sprintf("mirror %s's %s", model.Name, topicList(latched)), restart)
-	}
+	return latched
 }
 
 func (p mirrorPlan) remove(ctx context.Context) {

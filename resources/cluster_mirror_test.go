@@ -112,6 +112,7 @@ func TestNarrowingThePatternsWarnsOfTheTopicsThatStop(t *testing.T) {
 		}
 	}
 	assertNextOffset(t, f.destination, dropped, 10)
+	f.Plan(t).Empty(t).Quiet(t)
 	f.source.Fill(t, kept, 5)
 	f.m.WaitCaughtUp(t, f.source, kept)
 }

@@ -31,7 +31,7 @@ const (
 	promoted   = `state = "promoted"`
 	mirroring  = `state = "mirroring"`
 	stopPath   = "MIRRORING → STOPPING → STOPPED"
-	latchTitle = "Failed over outside Terraform"
+	latchTitle = "A failover stays in force"
 )
 
 type changes = map[string]tftest.Action

@@ -91,9 +91,13 @@ func (h history) save(ctx context.Context, private privateState, diags *diag.Dia
 	diags.Append(private.SetKey(ctx, historyKey, data)...)
 }
 
-// warnOfLatch tells of a failover that the configuration does not show. Restart is the command that ends it.
-func warnOfLatch(diags *diag.Diagnostics, what, restart string) {
-	diags.AddAttributeWarning(path.Root("state"), "Failed over outside Terraform", fmt.Sprintf(
-		"A failover of %s is in force, although the configuration does not ask for one. It is latched: no apply of this configuration undoes it.\n\n"+
-			"To record it, set state to \"stopped\". To mirror again, run `%s`.", what, restart))
+// recordByState is the usual way to make the configuration agree with a latch.
+const recordByState = `set its state to "stopped"`
+
+// warnOfLatch tells of a failover that the configuration does not show, how to
+// record it there, and the command that ends it.
+func warnOfLatch(diags *diag.Diagnostics, what, record, restart string) {
+	diags.AddAttributeWarning(path.Root("state"), "A failover stays in force", fmt.Sprintf(
+		"The configuration does not show the failover of %s. It is latched: no apply of this configuration undoes it.\n\n"+
+			"To record it, %s. To mirror again, run `%s`.", what, record, restart))
 }

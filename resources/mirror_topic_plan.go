@@ -33,7 +33,7 @@ func (p topicPlan) keep(ctx context.Context) {
 	model := p.prior(ctx)
 	restart := "kafka-mirror start --mirror " + model.Mirror
 	if p.history.overrules(model.state()) {
-		warnOfLatch(p.diags, "topic "+model.Topic, restart+" --topics "+model.Topic)
+		warnOfLatch(p.diags, "topic "+model.Topic, recordByState, restart+" --topics "+model.Topic)
 		return
 	}
 	// A mirror that is part of this plan has told of its own latch.
@@ -42,7 +42,7 @@ func (p topicPlan) keep(ctx context.Context) {
 	}
 	mirror, err := p.client.Mirror(ctx, model.Mirror)
 	if !api.IsNotFound(err) && !p.failed(ctx, err) && (history{Latch: mirror.Latch}).overrules(mirror.Spec.State) {
-		warnOfLatch(p.diags, "mirror "+model.Mirror, restart)
+		warnOfLatch(p.diags, "mirror "+model.Mirror, recordByState, restart)
 	}
 }
 
