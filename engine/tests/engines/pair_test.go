@@ -1,0 +1,112 @@
+package engines
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"strconv"
+	"testing"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/coordinator"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+)
+
+const shards = 2
+
+// pair is two engines with one shard each, and a mirror with a topic in each shard.
+type pair struct {
+	source, destination *kafkatest.Cluster
+	a, b                *enginetest.Engine
+	mirror              *enginetest.Mirror
+	topics              []string
+}
+
+func newPair(t *testing.T, destination *kafkatest.Cluster) *pair {
+	t.Helper()
+	p := &pair{source: kafkatest.Source(t), destination: destination}
+	p.a = enginetest.Start(t, destination, enginetest.Options{Shards: shards})
+	p.b = enginetest.Start(t, destination, p.a.Options)
+	for len(p.topics) < shards {
+		if topic := kafkatest.Name("orders"); int(state.TopicHome(topic).Shard(shards)) == len(p.topics) {
+			p.source.CreateTopic(t, topic, 2)
+			p.topics = append(p.topics, topic)
+		}
+	}
+	waitShared(t, destination, shards, p.a, p.b)
+	p.mirror = p.a.CreateMirror(t, enginetest.Spec(p.source), p.topics...)
+	return p
+}
+
+// waitShared waits until the state topic shows the shards spread evenly over the engines.
+func waitShared(t *testing.T, destination *kafkatest.Cluster, total int, engines ...*enginetest.Engine) {
+	t.Helper()
+	client := destination.Client(t)
+	kafkatest.Eventually(t, "the engines share the shards", func() error {
+		view, err := coordinator.Snapshot(t.Context(), client, cmp.Or(engines[0].Options.StateTopic, coordinator.DefaultTopic))
+		if err != nil {
+			return err
+		}
+		held := map[string]int{}
+		for _, owner := range state.Owners.All(view) {
+			if !owner.Released {
+				held[owner.URL]++
+			}
+		}
+		for _, engine := range engines {
+			if held[engine.Endpoint()] != total/len(engines) {
+				return fmt.Errorf("they hold %v", held)
+			}
+		}
+		return nil
+	})
+}
+
+// load writes to every topic until finish, which then compares every record on the two clusters.
+func (p *pair) load(t *testing.T) (finish func()) {
+	t.Helper()
+	var stops []func()
+	for _, topic := range p.topics {
+		stops = append(stops, p.source.Load(t, topic))
+	}
+	p.waitProgress(t)
+	return func() {
+		p.waitProgress(t)
+		for _, stop := range stops {
+			stop()
+		}
+		p.mirror.WaitCaughtUp(t, p.source, p.topics...)
+	}
+}
+
+func (p *pair) waitProgress(t *testing.T) {
+	t.Helper()
+	for _, topic := range p.topics {
+		kafkatest.WaitProgress(t, p.source, p.destination, topic)
+	}
+}
+
+// metric sums the engine's series of one name.
+func metric(t *testing.T, engine *enginetest.Engine, name string) (sum float64) {
+	t.Helper()
+	body, err := engine.API(t).Open(t.Context(), http.MethodGet, "/metrics", nil, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer body.Close()
+	text, err := io.ReadAll(body)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, match := range regexp.MustCompile(`(?m)^`+name+`\{.*\} (\S+)$`).FindAllSubmatch(text, -1) {
+		value, err := strconv.ParseFloat(string(match[1]), 64)
+		if err != nil {
+			t.Fatal(err)
+		}
+		sum += value
+	}
+	return sum
+}
