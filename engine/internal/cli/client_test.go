@@ -45,7 +45,7 @@ func answering[T any](t *testing.T, status int, body T) string {
 
 func troubledStatus(text string) api.MirrorStatus {
 	aligning := api.PartitionStatus{
-		Mirror: "dr", Topic: "audit", SourceOffset: 900, DestinationOffset: 300, Lag: 600, State: api.StateLogAlignment,
+		Mirror: "dr", Topic: "audit", SourceOffset: 900, DestinationOffset: 300, Lag: 600, State: api.StateLogAlignment, Merging: true,
 		Alignment: &api.Alignment{Step: "filling", Done: 300, Total: 800, SecondsLeft: 90},
 		Lost:      []api.OffsetRange{{From: 10, To: 20}}, LostOffsets: 15, OpenTransactionOffset: new(int64(850)),
 	}
@@ -81,6 +81,7 @@ Mirror dr is mirroring.
   orders: warning: oops
   orders/10, orders/2: error: oops
   audit/0: aligning: filling, 300 of 800 offsets done, about 1m30s left
+  audit/0: merging small batches, to keep up
   audit/0: records wait behind the source's open transaction at offset 850
   audit/0: lost: the source expired 15 offsets before they were copied, most recently 10 to 19
 `,

@@ -92,6 +92,9 @@ func (n *notes) addPartition(p api.PartitionStatus) {
 	if p.Alignment != nil {
 		n.add(subject, alignmentSummary(*p.Alignment))
 	}
+	if p.Merging {
+		n.add(subject, "merging small batches, to keep up")
+	}
 	if p.OpenTransactionOffset != nil {
 		n.add(subject, fmt.Sprintf("records wait behind the source's open transaction at offset %d", *p.OpenTransactionOffset))
 	}

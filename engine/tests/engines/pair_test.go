@@ -15,7 +15,11 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
 )
 
-const shards = 2
+const (
+	shards = 2
+	// advance is more offsets than one batch of the load has, so that a write in flight does not pass for progress.
+	advance = 50
+)
 
 // pair is two engines with one shard each, and a mirror with a topic in each shard.
 type pair struct {
@@ -25,10 +29,15 @@ type pair struct {
 	topics              []string
 }
 
-func newPair(t *testing.T, destination *kafkatest.Cluster) *pair {
+func newPair(t testing.TB, destination *kafkatest.Cluster) *pair {
+	t.Helper()
+	return newPairVia(t, destination, destination.Bootstrap())
+}
+
+func newPairVia(t testing.TB, destination *kafkatest.Cluster, bootstrap string) *pair {
 	t.Helper()
 	p := &pair{source: kafkatest.Source(t), destination: destination}
-	p.a = enginetest.Start(t, destination, enginetest.Options{Shards: shards})
+	p.a = enginetest.Start(t, destination, enginetest.Options{Shards: shards, Bootstrap: bootstrap})
 	p.b = enginetest.Start(t, destination, p.a.Options)
 	for len(p.topics) < shards {
 		if topic := kafkatest.Name("orders"); int(state.TopicHome(topic).Shard(shards)) == len(p.topics) {
@@ -42,7 +51,7 @@ func newPair(t *testing.T, destination *kafkatest.Cluster) *pair {
 }
 
 // waitShared waits until the state topic shows the shards spread evenly over the engines.
-func waitShared(t *testing.T, destination *kafkatest.Cluster, total int, engines ...*enginetest.Engine) {
+func waitShared(t testing.TB, destination *kafkatest.Cluster, total int, engines ...*enginetest.Engine) {
 	t.Helper()
 	client := destination.Client(t)
 	kafkatest.Eventually(t, "the engines share the shards", func() error {
@@ -66,7 +75,7 @@ func waitShared(t *testing.T, destination *kafkatest.Cluster, total int, engines
 }
 
 // load writes to every topic until finish, which then compares every record on the two clusters.
-func (p *pair) load(t *testing.T) (finish func()) {
+func (p *pair) load(t testing.TB) (finish func()) {
 	t.Helper()
 	var stops []func()
 	for _, topic := range p.topics {
@@ -82,15 +91,42 @@ func (p *pair) load(t *testing.T) (finish func()) {
 	}
 }
 
-func (p *pair) waitProgress(t *testing.T) {
+func (p *pair) waitProgress(t testing.TB) {
 	t.Helper()
 	for _, topic := range p.topics {
-		kafkatest.WaitProgress(t, p.source, p.destination, topic)
+		waitAdvance(t, p.destination, topic)
 	}
 }
 
+// waitAdvance waits for some more of every partition. It does not chase the source, which a busy machine may never catch.
+func waitAdvance(t testing.TB, destination *kafkatest.Cluster, topic string) {
+	t.Helper()
+	before := destination.EndOffsets(t, topic)
+	kafkatest.Eventually(t, "the copy of "+topic+" advances", func() error {
+		for partition, end := range destination.EndOffsets(t, topic) {
+			if end < before[partition]+advance {
+				return fmt.Errorf("partition %d has gone from %d to %d", partition, before[partition], end)
+			}
+		}
+		return nil
+	})
+}
+
+// owner returns the engine that holds the topic's shard, and the other.
+func (p *pair) owner(t testing.TB, topic string) (owner, other *enginetest.Engine) {
+	t.Helper()
+	view, err := coordinator.Snapshot(t.Context(), p.destination.Client(t), p.a.Options.StateTopic)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if record, _ := state.Owners.Get(view, state.ShardHome(state.TopicHome(topic).Shard(shards)), ""); record.URL == p.a.Endpoint() {
+		return p.a, p.b
+	}
+	return p.b, p.a
+}
+
 // metric sums the engine's series of one name.
-func metric(t *testing.T, engine *enginetest.Engine, name string) (sum float64) {
+func metric(t testing.TB, engine *enginetest.Engine, name string) (sum float64) {
 	t.Helper()
 	body, err := engine.API(t).Open(t.Context(), http.MethodGet, "/metrics", nil, nil)
 	if err != nil {
@@ -101,7 +137,7 @@ func metric(t *testing.T, engine *enginetest.Engine, name string) (sum float64) 
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, match := range regexp.MustCompile(`(?m)^`+name+`\{.*\} (\S+)$`).FindAllSubmatch(text, -1) {
+	for _, match := range regexp.MustCompile(`(?m)^`+name+`(?:\{.*\})? (\S+)$`).FindAllSubmatch(text, -1) {
 		value, err := strconv.ParseFloat(string(match[1]), 64)
 		if err != nil {
 			t.Fatal(err)

@@ -11,7 +11,7 @@ import (
 
 func TestEnginesOutliveTheBrokerThatCoordinatesThem(t *testing.T) {
 	t.Parallel()
-	destination := kafkatest.Start(t, kafkatest.Options{Brokers: 3})
+	destination := kafkatest.Start(t, kafkatest.Options{Brokers: 3, Properties: map[string]string{"default.replication.factor": "3"}})
 	p := newPair(t, destination)
 	stateTopic := p.a.Options.StateTopic
 	admin := destination.Admin(t)
