@@ -61,12 +61,13 @@ func (d *draft) warnOfRelease() {
 	if len(released) == 0 {
 		return
 	}
-	why := "are removed from"
+	why, field := "are removed from", ""
 	if d.whole && !d.mirror.Deleting {
-		why = "no longer match the patterns of"
+		why, field = "no longer match the patterns of", "topics"
 	}
-	d.note("Topics will be released", "These topics %s mirror %q: %s. They stay on the destination as ordinary, writable topics, with their records and groups.",
-		why, d.mirror.Name, list(names(released)))
+	d.warn(api.Warning{Summary: "Topics will be released", Field: field, Detail: fmt.Sprintf(
+		"These topics %s mirror %q: %s. They stay on the destination as ordinary, writable topics, with their records and groups.",
+		why, d.mirror.Name, list(names(released)))})
 }
 
 // stakes adds up what has not been mirrored.
