@@ -1,4 +1,5 @@
-# Tools that scripts/need installs come first on PATH.
+# Tools that scripts/need installs come first on PATH. Without a SHELL, some versions of make would search the old one.
+SHELL := bash
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 export CHECKPOINT_DISABLE := 1
 
