@@ -12,7 +12,7 @@ WITH_KAFKA = go run ./internal/kafkatest/cmd/withkafka
 TEST_ENV = TF_ACC=1 KAFKATEST_NEW_TERRAFORM=$(CURDIR)/.tools/bin/terraform-new
 RACE_ENGINE = $(CURDIR)/.tools/kafka-mirror-race
 
-.PHONY: build install demo test test-full test-tools bench lint fmt generate check-generated clean
+.PHONY: build install demo test test-full test-tools chaos bench lint fmt generate check-generated clean
 
 build:
 	go build -o bin/terraform-provider-kafka .
@@ -39,6 +39,14 @@ test test-full: test-tools
 test-tools:
 	@scripts/need java mvn terraform
 	-@scripts/need terraform-new kcat
+
+# SEED=0 picks a seed, and the run prints it. PAUSE sets the pace, and with FAULTS the duration.
+SEED ?= 0
+FAULTS ?= 500
+PAUSE ?= 1s
+chaos:
+	@scripts/need java mvn
+	go test -v -count=1 -timeout=0 ./engine/tests/chaos -chaos.seed=$(SEED) -chaos.faults=$(FAULTS) -chaos.pause=$(PAUSE)
 
 # One package at a time, so that benchmarks do not compete.
 bench: test-tools
