@@ -34,6 +34,7 @@ type change struct {
 	engine   *Engine
 	state    api.DesiredState
 	timeouts timeouts.Value
+	read     revisionReader
 	put      func(context.Context, *api.Client, api.Options) (api.Result, error)
 	// record writes the planned values.
 	record func(context.Context, *tfsdk.State, *tfsdk.ResourceIdentity) diag.Diagnostics
@@ -47,36 +48,53 @@ func (c change) create(ctx context.Context, resp *resource.CreateResponse) {
 			return
 		}
 		c.diags.Append(c.record(ctx, &resp.State, resp.Identity)...)
-		appliedHistory(c.state, ownLatch(result)).save(ctx, resp.Private, c.diags)
+		appliedHistory(c.state, storedRevision(result)).save(ctx, resp.Private, c.diags)
 		c.failed(ctx, client.Wait(ctx, result.Target), adviceIfUnfinished)
 	})
 }
 
 // update keeps the prior state after a failed wait, so that the next apply waits for an unfinished failover again.
 func (c change) update(ctx context.Context, resp *resource.UpdateResponse) {
-	restart := loadHistory(ctx, resp.Private, c.diags).restarts(c.state)
+	h := loadHistory(ctx, resp.Private, c.diags)
 	c.within(ctx, c.engine, c.timeouts.Update, func(ctx context.Context, client *api.Client) {
-		result, err := c.put(ctx, client, api.Options{Restart: restart})
-		if c.failed(ctx, err) || c.failed(ctx, client.Wait(ctx, result.Target)) {
+		options, err := h.guard(ctx, client, c.read)
+		if c.failed(ctx, err) {
 			return
 		}
-		c.diags.Append(c.record(ctx, &resp.State, resp.Identity)...)
-		appliedHistory(c.state, ownLatch(result)).save(ctx, resp.Private, c.diags)
+		options.Restart = h.restarts(c.state)
+		result, err := c.put(ctx, client, options)
+		if c.failed(ctx, err) {
+			return
+		}
+		stored := storedRevision(result)
+		h.Digest = stored.digest
+		if !c.failed(ctx, client.Wait(ctx, result.Target)) {
+			c.diags.Append(c.record(ctx, &resp.State, resp.Identity)...)
+			h = appliedHistory(c.state, stored)
+		}
+		h.save(ctx, resp.Private, c.diags)
 	})
 }
 
-// ownLatch returns the latch of the mirror or topic that was put.
-func ownLatch(result api.Result) api.DesiredState {
-	if result.Topic != nil {
-		return result.Topic.Latch
-	}
-	return result.Mirror.Latch
+// removal is the apply of one resource's DELETE.
+type removal struct {
+	reporter
+	engine   *Engine
+	timeouts timeouts.Value
+	read     revisionReader
+	// remove sends the request and waits.
+	remove func(context.Context, *api.Client, api.Options) error
 }
 
-// delete runs a DELETE and its wait. What is gone already counts as deleted.
-func (r reporter) delete(ctx context.Context, engine *Engine, limits timeouts.Value, remove func(context.Context, *api.Client) error) {
-	r.within(ctx, engine, limits.Delete, func(ctx context.Context, client *api.Client) {
-		if err := remove(ctx, client); !api.IsNotFound(err) {
+// delete counts what is gone already as deleted.
+func (r removal) delete(ctx context.Context, req resource.DeleteRequest) {
+	h := loadHistory(ctx, req.Private, r.diags)
+	r.within(ctx, r.engine, r.timeouts.Delete, func(ctx context.Context, client *api.Client) {
+		options, err := h.guard(ctx, client, r.read)
+		if err == nil {
+			err = r.remove(ctx, client, options)
+		}
+		if !api.IsNotFound(err) {
 			r.failed(ctx, err)
 		}
 	})

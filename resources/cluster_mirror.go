@@ -52,7 +52,7 @@ func (r *clusterMirror) Update(ctx context.Context, req resource.UpdateRequest, 
 
 func (r *clusterMirror) change(report reporter, model mirrorModel, spec api.MirrorSpec) change {
 	return change{
-		reporter: report, engine: r.engine, state: model.State, timeouts: model.Timeouts,
+		reporter: report, engine: r.engine, state: model.State, timeouts: model.Timeouts, read: readMirrorRevision(model.Name),
 		put: func(ctx context.Context, client *api.Client, options api.Options) (api.Result, error) {
 			r.engine.noteApplied(model.Name)
 			return client.PutMirror(ctx, model.Name, spec, options)
@@ -87,7 +87,7 @@ func (r *clusterMirror) Read(ctx context.Context, req resource.ReadRequest, resp
 	}
 
 	model := storedMirror(mirror)
-	model.State = refreshState(ctx, resp, state, mirror.Spec.WithDefaults().State, mirror.Latch)
+	model.State = refreshState(ctx, resp, state, mirrorRevision(mirror))
 	resp.Diagnostics.Append(req.State.GetAttribute(ctx, path.Root("timeouts"), &model.Timeouts)...)
 	resp.Diagnostics.Append(req.State.GetAttribute(ctx, path.Root("source"), &model.Source)...)
 	source, diags := sourceFromAPI(ctx, mirror.Spec.Source, model.Source)
@@ -100,12 +100,15 @@ func (r *clusterMirror) Read(ctx context.Context, req resource.ReadRequest, resp
 func (r *clusterMirror) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	var model mirrorModel
 	resp.Diagnostics.Append(req.State.Get(ctx, &model)...)
-	mirrorReporter(ctx, &resp.Diagnostics).delete(ctx, r.engine, model.Timeouts, func(ctx context.Context, client *api.Client) error {
-		if _, err := client.DeleteMirror(ctx, model.Name, api.Options{}); err != nil {
-			return err
-		}
-		return client.WaitMirrorDeleted(ctx, model.Name)
-	})
+	removal{
+		reporter: mirrorReporter(ctx, &resp.Diagnostics), engine: r.engine, timeouts: model.Timeouts, read: readMirrorRevision(model.Name),
+		remove: func(ctx context.Context, client *api.Client, options api.Options) error {
+			if _, err := client.DeleteMirror(ctx, model.Name, options); err != nil {
+				return err
+			}
+			return client.WaitMirrorDeleted(ctx, model.Name)
+		},
+	}.delete(ctx, req)
 }
 
 func (*clusterMirror) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {

@@ -30,6 +30,7 @@ var summaries = map[api.Code]string{
 	api.CodeForbidden:         "The engine does not allow this",
 	api.CodeMirrorNotFound:    "No such mirror",
 	api.CodeAlreadyExists:     "Already exists",
+	api.CodeConflict:          "Conflicting change",
 	api.CodeCollision:         "Topic belongs to another mirror",
 	api.CodeIllegalTransition: "Illegal transition",
 	api.CodeProtected:         "Protected from deletion",

@@ -106,7 +106,7 @@ func (r *roundTrip) loseEast(t *testing.T) (tail []*kgo.Record) {
 	r.reverse.Engine.Kill()
 	r.east.Kill()
 
-	r.phase(t, "failed_over").Does(t, changes{forwardAddress: "update"}).Warns(t, "STOPPING → STOPPED", "group")
+	r.phase(t, "failed_over").Does(t, changes{forwardAddress: "update"}).Warns(t, "STOPPING → STOPPED", "not yet mirrored", "Group offsets")
 	mirrored := r.west.EndOffsets(t, r.topic)
 	tail = slices.DeleteFunc(written, func(record *kgo.Record) bool { return record.Offset < mirrored[record.Partition] })
 	if len(tail) == 0 {

@@ -89,6 +89,21 @@ func TestAPlanSavedBeforeAFailoverDoesNotUndoIt(t *testing.T) {
 	})
 }
 
+func TestAPlanDoesNotOverwriteAChangeMadeSince(t *testing.T) {
+	t.Parallel()
+	bothResources(t, func(t *testing.T, f *fixture, r subject) {
+		r.write(t, "rebuild_version = 1")
+		f.Plan(t)
+		r.cli(t, "pause")
+		f.TryApplySaved(t).Refuses(t, r.address, "someone else", "plan again")
+		assertState(t, f.m, r.topic, api.StatePaused)
+
+		f.Plan(t, "-destroy")
+		r.cli(t, "resume")
+		f.TryApplySaved(t).Refuses(t, "someone else", "plan again")
+	})
+}
+
 func TestWhatWasDeletedOutsideTerraformIsCreatedAgain(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)

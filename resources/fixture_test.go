@@ -47,10 +47,14 @@ type fixture struct {
 	servers []string
 }
 
-func newFixture(t *testing.T) *fixture {
+func newFixture(t testing.TB) *fixture {
 	t.Helper()
-	f := &fixture{source: kafkatest.Source(t), destination: kafkatest.Destination(t)}
-	f.engine = enginetest.Start(t, f.destination, enginetest.Options{})
+	return newFixtureFor(t, kafkatest.Destination(t), enginetest.Options{})
+}
+
+func newFixtureFor(t testing.TB, destination *kafkatest.Cluster, options enginetest.Options) *fixture {
+	t.Helper()
+	f := &fixture{source: kafkatest.Source(t), destination: destination, engine: enginetest.Start(t, destination, options)}
 	f.Workspace = tftest.New(t, f.engine.Endpoint())
 	f.m = &enginetest.Mirror{Name: "dr", Engine: f.engine}
 	f.servers = f.source.Servers()
@@ -67,7 +71,7 @@ func (f *fixture) newTopic(t *testing.T) string {
 }
 
 // proxySource puts a proxy between the mirrors and the source.
-func (f *fixture) proxySource(t *testing.T) *kafkatest.Proxy {
+func (f *fixture) proxySource(t testing.TB) *kafkatest.Proxy {
 	t.Helper()
 	proxy := f.source.Proxy(t)
 	f.servers = proxy.Servers()

@@ -30,26 +30,28 @@ type history struct {
 	Configured []api.DesiredState `json:"configured"`
 	// Latch is the failover that the last refresh or apply saw.
 	Latch api.DesiredState `json:"latch,omitempty"`
+	// Digest stands for the spec that it saw.
+	Digest string `json:"digest,omitempty"`
 }
 
-func appliedHistory(state, latch api.DesiredState) history {
-	return history{Configured: []api.DesiredState{orMirroring(state)}, Latch: latch}
+func appliedHistory(state api.DesiredState, stored revision) history {
+	return history{Configured: []api.DesiredState{orMirroring(state)}, Latch: stored.latch, Digest: stored.digest}
 }
 
 // tracked reports whether Terraform has created, read or imported the resource.
 func (h history) tracked() bool { return len(h.Configured) > 0 }
 
 // refreshed returns the value of `state` after a refresh, given the value
-// before it and the engine's spec and latch, and the history to go with it.
-func (h history) refreshed(prior, stored, latch api.DesiredState) (api.DesiredState, history) {
-	state := stored
+// before it and what the engine has, and the history to go with it.
+func (h history) refreshed(prior api.DesiredState, stored revision) (api.DesiredState, history) {
+	state := stored.state
 	switch {
 	case !h.tracked():
-		state = cmp.Or(latch, stored)
-	case latch != "", orMirroring(prior) == orMirroring(stored):
+		state = cmp.Or(stored.latch, stored.state)
+	case stored.latch != "", orMirroring(prior) == orMirroring(stored.state):
 		state = prior
 	}
-	h.Latch = latch
+	h.Latch, h.Digest = stored.latch, stored.digest
 	if !slices.Contains(h.Configured, orMirroring(state)) {
 		h.Configured = append(slices.Clone(h.Configured), orMirroring(state))
 	}

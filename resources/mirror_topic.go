@@ -55,7 +55,7 @@ func (r *mirrorTopic) change(ctx context.Context, plan tfsdk.Plan, diags *diag.D
 	var model topicModel
 	diags.Append(plan.Get(ctx, &model)...)
 	return change{
-		reporter: topicReporter(ctx, diags), engine: r.engine, state: model.state(), timeouts: model.Timeouts,
+		reporter: topicReporter(ctx, diags), engine: r.engine, state: model.state(), timeouts: model.Timeouts, read: model.readRevision,
 		put: func(ctx context.Context, client *api.Client, options api.Options) (api.Result, error) {
 			return client.PutTopic(ctx, model.Mirror, model.Topic, model.spec(), options)
 		},
@@ -93,19 +93,22 @@ func (r *mirrorTopic) Read(ctx context.Context, req resource.ReadRequest, resp *
 	model.ID = types.StringValue(model.id())
 	model.StartFrom = optionalString(topic.Spec.WithDefaults().StartFrom)
 	model.RebuildVersion = types.Int64Value(topic.Spec.RebuildVersion)
-	model.State = optionalString(refreshState(ctx, resp, model.State, topic.Spec.State, topic.Latch))
+	model.State = optionalString(refreshState(ctx, resp, model.State, topicRevision(topic)))
 	resp.Diagnostics.Append(resp.State.Set(ctx, model)...)
 }
 
 func (r *mirrorTopic) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	var model topicModel
 	resp.Diagnostics.Append(req.State.Get(ctx, &model)...)
-	topicReporter(ctx, &resp.Diagnostics).delete(ctx, r.engine, model.Timeouts, func(ctx context.Context, client *api.Client) error {
-		if _, err := client.DeleteTopic(ctx, model.Mirror, model.Topic, api.Options{}); err != nil {
-			return err
-		}
-		return client.WaitTopicDeleted(ctx, model.Mirror, model.Topic)
-	})
+	removal{
+		reporter: topicReporter(ctx, &resp.Diagnostics), engine: r.engine, timeouts: model.Timeouts, read: model.readRevision,
+		remove: func(ctx context.Context, client *api.Client, options api.Options) error {
+			if _, err := client.DeleteTopic(ctx, model.Mirror, model.Topic, options); err != nil {
+				return err
+			}
+			return client.WaitTopicDeleted(ctx, model.Mirror, model.Topic)
+		},
+	}.delete(ctx, req)
 }
 
 func (*mirrorTopic) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {

@@ -30,14 +30,8 @@ func TestAnEngineThatCannotAnswerDropsNothingFromTheState(t *testing.T) {
 
 	proxy := f.destination.Proxy(t)
 	proxy.Down()
-	f.engine.Options.Bootstrap, f.engine.Options.NoWait = proxy.Bootstrap(), true
-	f.engine.Restart(t)
-	kafkatest.Eventually(t, "the engine listens", func() error {
-		if _, err := f.engine.API(t).Mirrors(t.Context()); api.CodeOf(err) != api.CodeNotReady {
-			return fmt.Errorf("it answers %w", err)
-		}
-		return nil
-	})
+	f.engine.Options.Bootstrap = proxy.Bootstrap()
+	f.restartUnready(t)
 	refresh("The engine is not ready")
 
 	stranger := httptest.NewServer(http.NotFoundHandler())
@@ -49,6 +43,19 @@ func TestAnEngineThatCannotAnswerDropsNothingFromTheState(t *testing.T) {
 	f.engine.WaitReady(t)
 	f.Setenv("KAFKA_MIRROR_ENDPOINT", f.engine.Endpoint())
 	f.Plan(t).Empty(t)
+}
+
+// restartUnready restarts an engine that cannot read its state, and waits until it says so.
+func (f *fixture) restartUnready(t *testing.T) {
+	t.Helper()
+	f.engine.Options.NoWait = true
+	f.engine.Restart(t)
+	kafkatest.Eventually(t, "the engine listens", func() error {
+		if _, err := f.engine.API(t).Mirrors(t.Context()); api.CodeOf(err) != api.CodeNotReady {
+			return fmt.Errorf("it answers %w", err)
+		}
+		return nil
+	})
 }
 
 func TestAnEngineOfAnotherDestinationIsRefused(t *testing.T) {

@@ -20,8 +20,8 @@ func (r reporter) connectToRead(ctx context.Context, engine *Engine, req resourc
 }
 
 // refreshState returns the refreshed value of `state`, and updates its history.
-func refreshState(ctx context.Context, resp *resource.ReadResponse, prior types.String, stored, latch api.DesiredState) api.DesiredState {
-	state, h := loadHistory(ctx, resp.Private, &resp.Diagnostics).refreshed(api.DesiredState(prior.ValueString()), stored, latch)
+func refreshState(ctx context.Context, resp *resource.ReadResponse, prior types.String, stored revision) api.DesiredState {
+	state, h := loadHistory(ctx, resp.Private, &resp.Diagnostics).refreshed(api.DesiredState(prior.ValueString()), stored)
 	h.save(ctx, resp.Private, &resp.Diagnostics)
 	return state
 }

@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"maps"
-	"regexp"
 	"slices"
 	"time"
 )
@@ -23,7 +22,7 @@ func (c *Client) Wait(ctx context.Context, target Target) error {
 	var only []string
 	if !target.Whole && len(target.Topics) == 1 {
 		for topic := range target.Topics {
-			only = []string{regexp.QuoteMeta(topic)}
+			only = []string{topic}
 		}
 	}
 	return poll(ctx, func() (string, error) {
@@ -91,7 +90,7 @@ func (c *Client) WaitTopicDeleted(ctx context.Context, mirror, name string) erro
 		if err != nil {
 			return "", err
 		}
-		return c.whyNotDeleted(ctx, mirror, regexp.QuoteMeta(name)), nil
+		return c.whyNotDeleted(ctx, mirror, name), nil
 	})
 }
 

@@ -54,6 +54,8 @@ type Workspace struct {
 	Dir string
 	// Terraform is the program to run: TF_ACC_TERRAFORM_PATH, or the one on PATH.
 	Terraform string
+	// Timeout bounds each command.
+	Timeout time.Duration
 
 	env []string
 }
@@ -63,7 +65,7 @@ func New(t testing.TB, endpoint string) *Workspace {
 	t.Helper()
 	config, err := cliConfig()
 	must(t, err)
-	w := &Workspace{Dir: t.TempDir(), Terraform: cmp.Or(os.Getenv("TF_ACC_TERRAFORM_PATH"), "terraform")}
+	w := &Workspace{Dir: t.TempDir(), Terraform: cmp.Or(os.Getenv("TF_ACC_TERRAFORM_PATH"), "terraform"), Timeout: kafkatest.Patience}
 	// The developer's own settings could point a test at a real engine or state.
 	w.env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		return strings.HasPrefix(variable, "TF_") || strings.HasPrefix(variable, "KAFKA_MIRROR_")
@@ -101,7 +103,7 @@ func (w *Workspace) Load(t testing.TB, dir string) {
 // Run runs any command. Those given -json have their output parsed.
 func (w *Workspace) Run(t testing.TB, args ...string) Result {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), kafkatest.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), w.Timeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, w.Terraform, args...)
 	cmd.Dir, cmd.Env = w.Dir, w.env

@@ -39,6 +39,10 @@ func (s *Service) survey(ctx context.Context, mirror string, wanted []string) (s
 }
 
 func (s *Service) chooseClaims(m state.Mirror, wanted []string) []state.Topic {
+	// Each topic's apply polls for its own name, which must not cost a pass over the mirror.
+	if claim, ok := s.claim(wanted[0]); ok && len(wanted) == 1 && claim.MirrorID == m.ID {
+		return []state.Topic{claim}
+	}
 	claims := s.claims(m)
 	known := make([]string, len(claims))
 	for i, claim := range claims {
