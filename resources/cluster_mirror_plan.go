@@ -33,6 +33,7 @@ func (p mirrorPlan) prior(ctx context.Context) mirrorModel {
 func (p mirrorPlan) keep(ctx context.Context) {
 	model := p.prior(ctx)
 	p.engine.notePlanned(model.Name, plannedMirror{})
+	p.warnOfFailures(ctx, model.Name)
 	restart := "kafka-mirror start --mirror " + model.Name
 	if p.history.overrules(model.State) {
 		warnOfLatch(p.diags, "mirror "+model.Name, recordByState, restart)

@@ -1,9 +1,11 @@
 package resources_test
 
 import (
+	"strconv"
 	"testing"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 )
 
 // bothResources runs a test on each resource, once the topic has caught up.
@@ -102,6 +104,22 @@ func TestAPlanDoesNotOverwriteAChangeMadeSince(t *testing.T) {
 		r.cli(t, "resume")
 		f.TryApplySaved(t).Refuses(t, "someone else", "plan again")
 	})
+}
+
+func TestATopicTellsOfAMirrorThatIsManagedElsewhere(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	topic := f.newTopic(t)
+	f.Write(t, block("kafka_mirror_topic", "t", `mirror = "dr"`, "topic = "+strconv.Quote(topic)))
+	f.Plan(t).Warns(t, "The apply may be refused", `no mirror "dr"`)
+	f.m.Put(t, enginetest.Spec(f.source))
+	f.TryApplySaved(t).Succeeded(t)
+
+	f.source.DeleteTopic(t, topic)
+	f.m.WaitFailed(t, topic, 0, api.CauseSourceTopicDeleted)
+	f.Plan(t).Empty(t).Warns(t, "Mirroring is failing", topic)
+	f.m.Run(t, api.CommandStop)
+	f.Plan(t).Empty(t).Warns(t, latchTitle, "mirror dr")
 }
 
 func TestWhatWasDeletedOutsideTerraformIsCreatedAgain(t *testing.T) {

@@ -2,6 +2,8 @@ package resources
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -175,6 +177,20 @@ func dependsOnValues(code api.Code) bool {
 func (p planning) dryDelete(ctx context.Context, result api.Result, err error) {
 	if !api.IsNotFound(err) && !p.failed(ctx, err) {
 		p.warnings(ctx, result.Plan)
+	}
+}
+
+// warnOfFailures tells of topics that are not being copied, which an empty plan would otherwise hide.
+func (p planning) warnOfFailures(ctx context.Context, mirror string, topics ...string) {
+	progress, err := p.client.Progress(ctx, mirror, topics...)
+	if api.IsNotFound(err) || p.failed(ctx, err) {
+		return
+	}
+	failing := slices.DeleteFunc(progress.Topics, func(topic api.TopicProgress) bool { return topic.Failure == "" })
+	if len(failing) > 0 {
+		names := convertAll(failing, func(topic api.TopicProgress) string { return topic.Topic })
+		p.diags.AddWarning("Mirroring is failing", fmt.Sprintf("Mirror %s cannot copy %s.\n\n%s: %s\n\nSee `kafka-mirror describe --mirror %[1]s`.",
+			mirror, topicList(names), failing[0].Topic, failing[0].Failure))
 	}
 }
 

@@ -49,6 +49,7 @@ func TestATopicWhoseSourceWasDeletedFailsOver(t *testing.T) {
 	topic := f.mirrorOneTopic(t)
 	f.source.DeleteTopic(t, topic)
 	f.m.WaitFailed(t, topic, 0, api.CauseSourceTopicDeleted)
+	f.Plan(t).Empty(t).Warns(t, "Mirroring is failing", topic)
 
 	f.Write(t, f.mirror(), f.topic(topic, promoted))
 	f.TryPlan(t).Refuses(t, topicAddress, "at "+promoted, "stopped")

@@ -36,10 +36,11 @@ func (p topicPlan) keep(ctx context.Context) {
 		warnOfLatch(p.diags, "topic "+model.Topic, recordByState, restart+" --topics "+model.Topic)
 		return
 	}
-	// A mirror that is part of this plan has told of its own latch.
+	// A mirror that is part of this plan has told of its own latch, and of its topics' failures.
 	if _, planned := p.engine.plannedMirror(model.Mirror); planned || model.state().FailedOver() {
 		return
 	}
+	p.warnOfFailures(ctx, model.Mirror, model.Topic)
 	mirror, err := p.client.Mirror(ctx, model.Mirror)
 	if !api.IsNotFound(err) && !p.failed(ctx, err) && (history{Latch: mirror.Latch}).overrules(mirror.Spec.State) {
 		warnOfLatch(p.diags, "mirror "+model.Mirror, recordByState, restart)

@@ -48,7 +48,7 @@ func TestAnEngineThatLosesItsRightsDropsNothingFromTheState(t *testing.T) {
 	grant(kadm.NewACLs().Deny("User:engine").Topics(topic))
 	f.source.Fill(t, topic, 5)
 	f.m.WaitState(t, topic, api.StateFailed)
-	f.Apply(t).Empty(t).At(topicAddress).Warns(t, topic, "failing")
+	f.Apply(t).Empty(t).Warns(t, "Mirroring is failing", topic)
 	f.assertInState(t, mirrorAddress, topicAddress)
 
 	grant(kadm.NewACLs().Deny("User:engine").Topics(f.engine.Options.StateTopic))

@@ -91,4 +91,6 @@ type TopicProgress struct {
 	Waiting string `json:"waiting,omitempty"`
 	// Stalled says why those did not have their effect.
 	Stalled string `json:"stalled,omitempty"`
+	// Failure is the error of the topic's first FAILED partition, retried or not.
+	Failure string `json:"failure,omitempty"`
 }

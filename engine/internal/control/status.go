@@ -109,6 +109,9 @@ func (v survey) progress() api.Progress {
 	for i, topic := range v.topics {
 		claim := v.claims[i]
 		progress.Topics[i] = api.TopicProgress{Topic: topic.Topic, ObservedGeneration: topic.ObservedGeneration}
+		if failed := slices.IndexFunc(topic.Partitions, func(p api.PartitionStatus) bool { return p.State == api.StateFailed }); failed >= 0 {
+			progress.Topics[i].Failure = topic.Partitions[failed].ErrorMessage
+		}
 		switch {
 		case claim.Deleting || v.mirror.Deleting:
 			progress.Topics[i].Waiting = cmp.Or(topic.Waiting, "the topic is being released")
