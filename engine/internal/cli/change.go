@@ -120,7 +120,8 @@ func (f *changeFlags) confirm(cmd *cobra.Command, client *api.Client, c change) 
 
 func printWarnings(out io.Writer, warnings, except []api.Warning) {
 	for _, warning := range warnings {
-		if slices.Contains(except, warning) {
+		// A detail may differ from the dry run's only in how long ago something was.
+		if slices.ContainsFunc(except, func(shown api.Warning) bool { return shown.Summary == warning.Summary }) {
 			continue
 		}
 		printLine(out, "Warning: "+warning.Summary)

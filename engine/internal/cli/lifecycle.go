@@ -59,7 +59,7 @@ var lifecycleCommands = []lifecycleCommand{
 		short:      "Retry partitions whose failure is not retried by itself",
 		long:       "`kafka-mirror describe --failed` shows the failures. A topic that has diverged needs --rebuild.",
 		example:    "--topics payments --rebuild",
-		done:       "Retried the failures of",
+		done:       "Finished recover for",
 		canRebuild: true,
 	},
 }
