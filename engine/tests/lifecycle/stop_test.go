@@ -1,0 +1,257 @@
+package lifecycle
+
+import (
+	"regexp"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+)
+
+func TestAPausedTopicStandsStillUntilItIsResumed(t *testing.T) {
+	t.Parallel()
+	p := mirrored(t, 1, 3)
+	p.Run(t, api.CommandPause, p.topic)
+	allIn(t, p.Mirror, api.StatePaused)
+
+	write(t, p.src, p.topic, 1)
+	p.WaitPartition(t, p.topic, 0, "shows its lag", func(s api.PartitionStatus) bool { return s.Lag == 1 })
+	endsAt(t, p.dst, p.topic, 3)
+
+	p.Run(t, api.CommandResume, p.topic)
+	p.WaitCaughtUp(t, p.src, p.topic)
+	endsAt(t, p.dst, p.topic, 4)
+}
+
+func TestAStopsPlanSaysWhatIsLostWithoutAskingTheSource(t *testing.T) {
+	t.Parallel()
+	p := mirrored(t, 2, 10)
+	p.Put(t, inState(p.spec, api.Paused))
+	write(t, p.src, p.topic, 7)
+	p.WaitPartition(t, p.topic, 0, "shows its lag", func(s api.PartitionStatus) bool { return s.Lag == 7 })
+	p.srcLink.Hang()
+
+	result, err := put(t, p.Mirror, inState(p.spec, api.Stopped), api.Options{DryRun: true})
+	must(t, err)
+	warns(t, result, "PAUSED → STOPPING → STOPPED", "Records not yet mirrored: 7", "Group offsets were last synced")
+	if topics := result.Plan.Topics; len(topics) != 1 || topics[0].RecordsAtStake != 7 {
+		t.Errorf("the plan's topics are %+v", topics)
+	}
+	allIn(t, p.Mirror, api.StatePaused)
+
+	p.Put(t, inState(p.spec, api.Stopped))
+	allIn(t, p.Mirror, api.StateStopped)
+	if next := write(t, p.dst, p.topic, 1)[0].Offset; next != 10 {
+		t.Errorf("the first write took offset %d, want 10", next)
+	}
+}
+
+func TestAFailoverOutlastsYesterdaysSpecAndADrillCanBeRestarted(t *testing.T) {
+	t.Parallel()
+	p := mirrored(t, 2, 5)
+	p.Run(t, api.CommandStop)
+
+	result := p.Put(t, p.spec)
+	warns(t, result, "A failover stays in force")
+	p.PutTopic(t, p.topic, api.TopicSpec{State: api.Mirroring})
+	p.Engine.Terminate(t)
+	p.Engine.Restart(t)
+	p.WaitState(t, p.topic, api.StateStopped)
+
+	p.src.Fill(t, p.topic, 2)
+	result, err := put(t, p.Mirror, p.spec, api.Options{Restart: true})
+	must(t, err)
+	warns(t, result, "A failover is undone")
+	p.WaitCaughtUp(t, p.src, p.topic)
+	endsAt(t, p.dst, p.topic, 7, 7)
+}
+
+func TestARestartAfterWritesIsRefusedUnlessARebuildIsAskedFor(t *testing.T) {
+	t.Parallel()
+	p := mirrored(t, 1, 5)
+	p.Put(t, inState(p.spec, api.Stopped))
+	write(t, p.dst, p.topic, 2)
+	write(t, p.src, p.topic, 3)
+	own := kafkatest.From(read(t, p.dst, p.topic), 5)
+
+	for _, dryRun := range []bool{true, false} {
+		_, err := put(t, p.Mirror, p.spec, api.Options{Restart: true, DryRun: dryRun})
+		refused(t, err, api.CodeIllegalTransition, p.topic+"-0 stopped at offset 5 and now ends at 7", "rebuild_version")
+		_, err = try(t, p.Mirror, api.CommandStart, api.Options{DryRun: dryRun})
+		refused(t, err, api.CodeIllegalTransition, "has taken writes")
+	}
+	allIn(t, p.Mirror, api.StateStopped)
+
+	p.spec.RebuildVersion = 1
+	result, err := put(t, p.Mirror, p.spec, api.Options{Restart: true})
+	must(t, err)
+	warns(t, result, "Topics will be rebuilt", p.topic)
+	p.WaitCaughtUp(t, p.src, p.topic)
+	savedAre(t, p.dst, p.topic, own)
+}
+
+func TestDeletingAMirrorLeavesAnOrdinaryTopicThatANewMirrorAdopts(t *testing.T) {
+	t.Parallel()
+	p := mirrored(t, 1, 5)
+	client, group := p.Engine.API(t), kafkatest.Name("group")
+	p.src.Commit(t, group, p.topic, 0, 3)
+	p.dst.WaitCommitted(t, group, p.topic, 0, 3)
+	_, err := client.DeleteMirror(patient(t), p.Name, api.Options{OnlyIfStopped: true})
+	refused(t, err, api.CodeIllegalTransition, "not stopped", p.topic)
+
+	p.Run(t, api.CommandStop)
+	remove(t, p.Mirror)
+	p.Engine.Restart(t)
+	if mirrors, err := client.Mirrors(patient(t)); err != nil || len(mirrors) != 0 {
+		t.Fatalf("the list is %+v (%v)", mirrors, err)
+	}
+	kafkatest.AssertMirrored(t, p.src, p.dst, p.topic)
+	if offset := p.dst.Committed(t, group, p.topic, 0); offset != 3 {
+		t.Errorf("the group is at %d, want 3", offset)
+	}
+
+	write(t, p.src, p.topic, 2)
+	again := p.Engine.CreateMirror(t, p.spec, p.topic)
+	again.WaitCaughtUp(t, p.src, p.topic)
+	if copied := again.Status(t).Topics[0].Partitions[0].Copied.Records; copied != 2 {
+		t.Errorf("the new mirror copied %d records, want only the 2 new ones", copied)
+	}
+
+	again.Run(t, api.CommandStop)
+	remove(t, again)
+	p.Engine.Restart(t)
+	grown, err := p.dst.Admin(t).UpdatePartitions(patient(t), 2, p.topic)
+	must(t, err)
+	must(t, grown.Error())
+	p.dst.Produce(t, kafkatest.Records(p.topic, 1, 1))
+	endsAt(t, p.dst, p.topic, 7, 1)
+}
+
+func TestNarrowingThePatternsWarnsAndReleasesTheTopic(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, 1)
+	write(t, p.src, p.topic, 4)
+	wide := p.spec
+	wide.Topics.Include = []string{regexp.QuoteMeta(p.topic)}
+	p.Put(t, wide)
+	p.WaitCaughtUp(t, p.src, p.topic)
+	p.srcLink.Down()
+
+	warns(t, p.Put(t, p.spec), "no longer match the patterns", p.topic, "→ STOPPING → STOPPED")
+	if topics := p.Status(t).Topics; len(topics) != 0 {
+		t.Errorf("the apply returned while the mirror still had %+v", topics)
+	}
+	kafkatest.AssertMirrored(t, p.src, p.dst, p.topic)
+}
+
+// Each stage leaves the engine in a state. The engine is then killed, and its successor fails over with the source gone.
+func TestAStopWorksFromEveryStateAfterAnEngineRestart(t *testing.T) {
+	t.Parallel()
+	for name, stage := range map[string]func(*testing.T) *pair{
+		"MIRRORING": func(t *testing.T) *pair { return mirrored(t, 1, 10) },
+		"PAUSED": func(t *testing.T) *pair {
+			p := mirrored(t, 1, 10)
+			p.Run(t, api.CommandPause)
+			return p
+		},
+		"PAUSING": func(t *testing.T) *pair {
+			p := withAppendInFlight(t)
+			_, err := try(t, p.Mirror, api.CommandPause, api.Options{})
+			must(t, err)
+			return p
+		},
+		"EPOCH_FENCING": withAppendInFlight,
+		"STOPPING": func(t *testing.T) *pair {
+			p := withAppendInFlight(t)
+			_, err := try(t, p.Mirror, api.CommandStop, api.Options{})
+			must(t, err)
+			p.WaitState(t, p.topic, api.StateStopping)
+			return p
+		},
+		"LOG_ALIGNMENT":            withFillerInTheLog,
+		"FAILED, source gone":      withSourceDown,
+		"FAILED, topic deleted":    withSourceTopicDeleted,
+		"a rebuild, topic deleted": withRebuildHalfDone,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := stage(t)
+			p.srcLink.Down()
+			p.Engine.Kill()
+			p.dstLink.Down()
+			p.dstLink.Up()
+			p.Engine.Restart(t)
+
+			p.Run(t, api.CommandStop)
+			allIn(t, p.Mirror, api.StateStopped)
+			holdsOnlyTheSourcesRecords(t, p)
+			end := p.dst.EndOffsets(t, p.topic)[0]
+			if next := write(t, p.dst, p.topic, 1)[0].Offset; next != end {
+				t.Errorf("the first write took offset %d, want %d", next, end)
+			}
+		})
+	}
+}
+
+// holdsOnlyTheSourcesRecords checks that the destination has what status calls mirrored, and no filler.
+func holdsOnlyTheSourcesRecords(t *testing.T, p *pair) {
+	t.Helper()
+	got := read(t, p.dst, p.topic)
+	if !p.src.HasTopic(t, p.topic) {
+		if len(got) != 10 {
+			t.Errorf("the destination has %d records, want 10", len(got))
+		}
+		return
+	}
+	var last int64
+	if offset := p.Status(t).Topics[0].Partitions[0].LastMirroredOffset; offset != nil {
+		last = *offset
+	}
+	want := read(t, p.src, p.topic)
+	must(t, kafkatest.Diff(want[:len(want)-len(kafkatest.From(want, last))], got))
+}
+
+func withAppendInFlight(t *testing.T) *pair {
+	p := mirrored(t, 1, 10)
+	held := p.dstLink.HoldReply(kafkatest.Writes(p.topic))
+	write(t, p.src, p.topic, 5)
+	held.Wait(t)
+	return p
+}
+
+func withFillerInTheLog(t *testing.T) *pair {
+	p := newPair(t, 1)
+	write(t, p.src, p.topic, 1000)
+	p.src.DeleteRecords(t, p.topic, 0, 600)
+	held := p.dstLink.HoldReply(kafkatest.Writes(p.topic))
+	_, err := p.Engine.API(t).PutTopic(patient(t), p.Name, p.topic, api.TopicSpec{}, api.Options{})
+	must(t, err)
+	held.Wait(t)
+	return p
+}
+
+func withSourceDown(t *testing.T) *pair {
+	p := mirrored(t, 1, 10)
+	p.srcLink.Down()
+	p.WaitFailed(t, p.topic, 0, api.CauseSourceUnavailable)
+	return p
+}
+
+func withSourceTopicDeleted(t *testing.T) *pair {
+	p := mirrored(t, 1, 10)
+	p.src.DeleteTopic(t, p.topic)
+	p.WaitFailed(t, p.topic, 0, api.CauseSourceTopicDeleted)
+	_, err := try(t, p.Mirror, api.CommandPromote, api.Options{DryRun: true})
+	refused(t, err, api.CodeIllegalTransition, "FAILED", `"stopped"`)
+	return p
+}
+
+func withRebuildHalfDone(t *testing.T) *pair {
+	p, _ := diverged(t)
+	held := p.dstLink.HoldReply(kafkatest.HasKey(kmsg.DeleteTopics))
+	askForRebuild(t, p)
+	held.Wait(t)
+	return p
+}
