@@ -76,8 +76,9 @@ func Commands() []Command {
 // CommandRequest says what a command applies to.
 type CommandRequest struct {
 	// Topics holds names or patterns, each of which must match a topic of the
-	// mirror; for start, a topic of the source will do. None means the whole mirror.
-	Topics []string `json:"topics,omitempty"`
+	// mirror; for start, a topic of the source will do. Leaving it out means
+	// the whole mirror; an empty list is refused, since it is usually a script's accident.
+	Topics []string `json:"topics,omitempty" minItems:"1"`
 	// Rebuild lets recover and start rebuild the topics that have diverged.
 	Rebuild bool `json:"rebuild,omitempty"`
 }

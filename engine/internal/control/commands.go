@@ -7,6 +7,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lifecycle"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
 // Run carries out a command on a mirror, or on some of its topics.
@@ -98,7 +99,7 @@ func obey(command api.Command, subject string, from api.DesiredState, spec, latc
 
 // addSelected adds the mirror's topics that the names or patterns select, and with take the source's too.
 func (s *Service) addSelected(ctx context.Context, d *draft, wanted []string, take bool) error {
-	known := s.claimNames(d)
+	known := s.claimNames(d.mirror)
 	if take && slices.ContainsFunc(wanted, func(name string) bool { _, ok := slices.BinarySearch(known, name); return !ok }) {
 		all, err := s.sourceTopics(ctx, d)
 		if err != nil {
@@ -125,9 +126,9 @@ func (s *Service) addSelected(ctx context.Context, d *draft, wanted []string, ta
 	return nil
 }
 
-func (s *Service) claimNames(d *draft) []string {
+func (s *Service) claimNames(m state.Mirror) []string {
 	var known []string
-	for _, claim := range s.claims(d.mirror) {
+	for _, claim := range s.claims(m) {
 		known = appendIf(known, !claim.Deleting, claim.Name)
 	}
 	return known

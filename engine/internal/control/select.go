@@ -14,7 +14,7 @@ func (s *Service) Select(mirror string, wanted []string) (state.Mirror, []string
 	if err := cmp.Or(err, api.CommandRequest{Topics: wanted}.Validate()); err != nil {
 		return m, nil, err
 	}
-	known := s.claimNames(&draft{mirror: m})
+	known := s.claimNames(m)
 	if len(wanted) == 0 {
 		return m, known, nil
 	}
