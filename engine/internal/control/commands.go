@@ -44,9 +44,10 @@ func (d *draft) commandMirror(command api.Command) error {
 	}
 	m.Spec.State = cmp.Or(m.Spec.State, api.Mirroring)
 	// A topic's own state would outlast the mirror's, so these two commands lift it as well.
-	for _, t := range d.topics {
+	patterns := matcher(*m)
+	for _, t := range d.where(func(t *topicDraft) bool { return !t.claim.Deleting && selected(t.claim, patterns) }) {
 		held := t.claim.Desired(*m)
-		if !t.claim.Deleting && (command == api.CommandStart && held != api.Mirroring || command == api.CommandResume && held == api.Paused) {
+		if command == api.CommandStart && held != api.Mirroring || command == api.CommandResume && held == api.Paused {
 			t.own, t.claim.Spec.State, t.claim.Latch = true, "", ""
 		}
 	}
@@ -63,12 +64,15 @@ func (d *draft) commandTopics(command api.Command) error {
 			d.mirror.Name, held, command)
 	}
 	d.resolve()
+	patterns := matcher(d.mirror)
 	for _, t := range d.topics {
 		t.own = true
 		if err := obey(command, topicSubject(t.claim.Name), t.from, &t.claim.Spec.State, &t.claim.Latch); err != nil {
 			return err
 		}
 		if command == api.CommandStart {
+			// Discovery would stop a topic again that nothing selects.
+			t.claim.Declared = t.claim.Declared || !patterns.Match(t.claim.Name)
 			d.warnIfHeldByMirror(t)
 		}
 	}
@@ -110,13 +114,13 @@ func (s *Service) addSelected(ctx context.Context, d *draft, wanted []string, ta
 		all = slices.DeleteFunc(all, func(name string) bool { return matches.Excludes(name) && !slices.Contains(wanted, name) })
 		known = slices.Compact(slices.Sorted(slices.Values(append(known, all...))))
 	}
-	selected, missing := choose(known, wanted)
+	chosen, missing := choose(known, wanted)
 	if len(missing) > 0 && take {
 		return unknownTopics(missing)
 	} else if len(missing) > 0 {
 		return topicNotFound(d.mirror.Name, missing[0])
 	}
-	for _, name := range selected {
+	for _, name := range chosen {
 		if claim, ok := s.claim(name); ok && claim.MirrorID == d.mirror.ID && !claim.Deleting {
 			d.add(claim)
 		} else if _, err := s.declare(d, name); err != nil {
@@ -137,21 +141,21 @@ func (s *Service) claimNames(m state.Mirror) []string {
 // choose picks from sorted names by names or patterns, and returns the entries
 // that picked none. An entry that is one of the names picks only that, although
 // as a pattern "a.b" would match "a_b" too.
-func choose(known, wanted []string) (selected, missing []string) {
+func choose(known, wanted []string) (chosen, missing []string) {
 	for _, entry := range wanted {
 		if _, ok := slices.BinarySearch(known, entry); ok {
-			selected = append(selected, entry)
+			chosen = append(chosen, entry)
 			continue
 		}
 		pattern, _ := api.Filter{Include: []string{entry}}.Compile()
-		before := len(selected)
+		before := len(chosen)
 		for _, name := range known {
-			selected = appendIf(selected, pattern.Match(name), name)
+			chosen = appendIf(chosen, pattern.Match(name), name)
 		}
-		missing = appendIf(missing, len(selected) == before, entry)
-		slices.Sort(selected)
-		selected = slices.Compact(selected)
+		missing = appendIf(missing, len(chosen) == before, entry)
+		slices.Sort(chosen)
+		chosen = slices.Compact(chosen)
 	}
-	slices.Sort(selected)
-	return slices.Compact(selected), missing
+	slices.Sort(chosen)
+	return slices.Compact(chosen), missing
 }

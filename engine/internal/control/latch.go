@@ -46,8 +46,9 @@ func (d *draft) warnOfLatch(subject string, latch api.DesiredState) {
 
 // warnOfLatchedTopics names the topics that failed over without their spec saying so.
 func (d *draft) warnOfLatchedTopics() {
+	patterns := matcher(d.mirror)
 	latched := d.where(func(t *topicDraft) bool {
-		return t.claim.Latch != "" && !t.claim.Spec.State.FailedOver() && !t.claim.Deleting
+		return t.claim.Latch != "" && !t.claim.Spec.State.FailedOver() && !t.claim.Deleting && selected(t.claim, patterns)
 	})
 	if len(latched) > 0 && !d.mirror.Desired().FailedOver() {
 		d.note("Some topics have failed over", "These topics of mirror %q stay writable, and are not copied: %s. "+

@@ -30,6 +30,7 @@ func (s *Service) PutMirror(ctx context.Context, name string, spec api.MirrorSpe
 			d.warnOfLatch(mirrorSubject(name), d.mirror.Latch)
 		}
 		d.warnOfLatchedTopics()
+		d.stopUnmatched()
 		return nil
 	})
 }

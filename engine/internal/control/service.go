@@ -139,17 +139,6 @@ func (s *Service) begun(m state.Mirror, topic string) bool {
 	return done.Established && done.MirrorID == m.ID
 }
 
-// discoverable reports that discovery takes the topic if a pattern matches it.
-func (s *Service) discoverable(m state.Mirror, topic string) bool {
-	_, claimed := s.claim(topic)
-	done := s.copyOf(topic)
-	return !claimed && (done.MirrorID != m.ID || !done.Stopped)
-}
-
-func dropped(claim state.Topic, patterns api.Matcher) bool {
-	return !claim.Declared && !claim.Deleting && !claim.Latch.FailedOver() && !patterns.Match(claim.Name)
-}
-
 // partitions returns the stored partitions of a topic, in order.
 func (s *Service) partitions(topic string) []state.Partition {
 	var partitions []state.Partition

@@ -70,7 +70,8 @@ func (s *Service) reach(ctx context.Context, d *draft) error {
 	if err := s.pin(d, id); err != nil {
 		return err
 	}
-	client, err := cluster.NewClient(kgo.WithContext(ctx), kgo.RequestRetries(5))
+	// The settings have just worked, so a broker that hangs up is one that is down, and another may answer.
+	client, err := cluster.NewClient(kgo.WithContext(ctx), kgo.RequestRetries(5), kgo.AlwaysRetryEOF())
 	if err != nil {
 		return api.Invalid("source", err)
 	}

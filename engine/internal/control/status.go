@@ -48,8 +48,8 @@ func (s *Service) chooseClaims(m state.Mirror, wanted []string) []state.Topic {
 	for i, claim := range claims {
 		known[i] = claim.Name
 	}
-	selected, _ := choose(known, wanted)
-	return slices.DeleteFunc(claims, func(claim state.Topic) bool { _, ok := slices.BinarySearch(selected, claim.Name); return !ok })
+	chosen, _ := choose(known, wanted)
+	return slices.DeleteFunc(claims, func(claim state.Topic) bool { _, ok := slices.BinarySearch(chosen, claim.Name); return !ok })
 }
 
 func (v survey) mirrorWaits() string {
@@ -62,7 +62,7 @@ func (v survey) mirrorWaits() string {
 		return "no answer from the engine at " + list(v.silent)
 	}
 	if unseen := v.unseenTopic(); unseen != "" {
-		return fmt.Sprintf("topic %q is being taken or released", unseen)
+		return fmt.Sprintf("topic %q is being taken, stopped or released", unseen)
 	}
 	// Neither task can finish a round without the source, and a pause must not wait for it.
 	if v.sourceFailing() {
@@ -84,7 +84,7 @@ func (v survey) unseenTopic() string {
 	claimed := map[string]bool{}
 	matches := matcher(v.mirror)
 	for _, claim := range v.claims {
-		if claimed[claim.Name] = true; dropped(claim, matches) {
+		if claimed[claim.Name] = true; metadata.Dropped(claim, matches) {
 			return claim.Name
 		}
 	}

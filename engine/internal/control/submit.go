@@ -73,7 +73,7 @@ func (s *Service) review(ctx context.Context, d *draft) error {
 	d.resolve()
 	for _, check := range []func(context.Context, *draft) error{
 		s.checkRestarts, s.checkConnection, s.checkDestination, s.checkACLSync,
-		s.followPatterns, s.chooseRepairs, s.checkStarts, s.checkPromotion,
+		s.takeMatched, s.chooseRepairs, s.checkStarts, s.checkPromotion,
 	} {
 		if err := check(ctx, d); err != nil {
 			return err

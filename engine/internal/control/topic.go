@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lifecycle"
@@ -161,49 +160,4 @@ func (s *Service) DeleteTopic(ctx context.Context, mirror, name string, o api.Op
 		}
 		return cmp.Or(d.checkGeneration(topicSubject(name), claim.Generation), d.checkStopped())
 	})
-}
-
-// matcher returns the matcher of a mirror's topic patterns, which were validated before they were stored.
-func matcher(m state.Mirror) api.Matcher {
-	compiled, _ := m.Spec.Topics.Compile()
-	return compiled
-}
-
-// followPatterns adds what discovery will do about changed patterns: the topics that it takes, and those that it releases.
-func (s *Service) followPatterns(ctx context.Context, d *draft) error {
-	before := cmp.Or(d.stored, &state.Mirror{})
-	was, now := before.Spec.Topics, d.mirror.Spec.Topics
-	if !d.whole || slices.Equal(was.Include, now.Include) && slices.Equal(was.Exclude, now.Exclude) {
-		return nil
-	}
-	defer d.resolve()
-	matches := matcher(d.mirror)
-	for _, t := range d.topics {
-		if dropped(t.claim, matches) {
-			t.claim.Deleting, t.released = true, true
-		}
-	}
-	if d.mirror.Desired().FailedOver() || len(now.Include) == 0 {
-		return nil
-	}
-	all, err := s.sourceTopics(ctx, d)
-	if err != nil {
-		return d.excuse(err)
-	}
-	matchedBefore := matcher(*before)
-	var others []state.Topic
-	for _, name := range all {
-		if !matches.Match(name) || matchedBefore.Match(name) {
-			continue
-		}
-		if claim, claimed := s.claim(name); s.discoverable(d.mirror, name) {
-			d.addNew(name)
-		} else if claimed && claim.MirrorID != d.mirror.ID {
-			others = append(others, claim)
-		}
-	}
-	if len(others) > 0 {
-		return collision(others).At("topics")
-	}
-	return nil
 }

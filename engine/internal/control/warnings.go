@@ -61,13 +61,8 @@ func (d *draft) warnOfRelease() {
 	if len(released) == 0 {
 		return
 	}
-	why, field := "are removed from", ""
-	if d.whole && !d.mirror.Deleting {
-		why, field = "no longer match the patterns of", "topics"
-	}
-	d.warn(api.Warning{Summary: "Topics will be released", Field: field, Detail: fmt.Sprintf(
-		"These topics %s mirror %q: %s. They stay on the destination as ordinary, writable topics, with their records and groups.",
-		why, d.mirror.Name, list(names(released)))})
+	d.note("Topics will be released", "These topics are removed from mirror %q: %s. They stay on the destination as ordinary, writable topics, with their records and groups.",
+		d.mirror.Name, list(names(released)))
 }
 
 // stakes adds up what has not been mirrored.

@@ -129,7 +129,7 @@ func TestDeletingAMirrorLeavesAnOrdinaryTopicThatANewMirrorAdopts(t *testing.T) 
 	endsAt(t, p.dst, p.topic, 7, 1)
 }
 
-func TestNarrowingThePatternsWarnsAndReleasesTheTopic(t *testing.T) {
+func TestNarrowingThePatternsWarnsAndStopsTheTopic(t *testing.T) {
 	t.Parallel()
 	p := newPair(t, 1)
 	write(t, p.src, p.topic, 4)
@@ -139,11 +139,16 @@ func TestNarrowingThePatternsWarnsAndReleasesTheTopic(t *testing.T) {
 	p.WaitCaughtUp(t, p.src, p.topic)
 	p.srcLink.Down()
 
-	warns(t, p.Put(t, p.spec), "no longer match the patterns", p.topic, "→ STOPPING → STOPPED")
-	if topics := p.Status(t).Topics; len(topics) != 0 {
-		t.Errorf("the apply returned while the mirror still had %+v", topics)
-	}
-	kafkatest.AssertMirrored(t, p.src, p.dst, p.topic)
+	wide.Topics.Exclude = wide.Topics.Include
+	warns(t, p.Put(t, wide), "no longer match the patterns", p.topic, "→ STOPPING → STOPPED")
+	allIn(t, p.Mirror, api.StateStopped)
+
+	p.srcLink.Up()
+	p.Run(t, api.CommandStart)
+	allIn(t, p.Mirror, api.StateStopped)
+	p.Run(t, api.CommandStart, p.topic)
+	write(t, p.src, p.topic, 1)
+	p.WaitCaughtUp(t, p.src, p.topic)
 }
 
 // Each stage leaves the engine in a state. The engine is then killed, and its successor fails over with the source gone.
@@ -164,9 +169,16 @@ func TestAStopWorksFromEveryStateAfterAnEngineRestart(t *testing.T) {
 		},
 		"EPOCH_FENCING": withAppendInFlight,
 		"STOPPING": func(t *testing.T) *pair {
-			p := withAppendInFlight(t)
+			p := newPair(t, 1)
+			// The engine holds this config while it mirrors, and a stop puts it back.
+			p.src.SetTopicConfigs(t, p.topic, "compression.type=gzip")
+			write(t, p.src, p.topic, 10)
+			p.PutTopic(t, p.topic, api.TopicSpec{})
+			p.WaitCaughtUp(t, p.src, p.topic)
+			held := p.dstLink.HoldRequest(kafkatest.HasKey(kmsg.IncrementalAlterConfigs))
 			_, err := try(t, p.Mirror, api.CommandStop, api.Options{})
 			must(t, err)
+			held.Wait(t)
 			p.WaitState(t, p.topic, api.StateStopping)
 			return p
 		},
@@ -185,7 +197,6 @@ func TestAStopWorksFromEveryStateAfterAnEngineRestart(t *testing.T) {
 			p.Engine.Restart(t)
 
 			p.Run(t, api.CommandStop)
-			allIn(t, p.Mirror, api.StateStopped)
 			holdsOnlyTheSourcesRecords(t, p)
 			end := p.dst.EndOffsets(t, p.topic)[0]
 			if next := write(t, p.dst, p.topic, 1)[0].Offset; next != end {
@@ -198,16 +209,20 @@ func TestAStopWorksFromEveryStateAfterAnEngineRestart(t *testing.T) {
 // holdsOnlyTheSourcesRecords checks that the destination has what status calls mirrored, and no filler.
 func holdsOnlyTheSourcesRecords(t *testing.T, p *pair) {
 	t.Helper()
+	// A topic that was stopped while a rebuild had it empty lists no partition.
+	var last int64
+	for _, status := range p.Status(t).Topics[0].Partitions {
+		if status.State != api.StateStopped || status.LastMirroredOffset == nil {
+			t.Fatalf("after the stop, the status is %+v", status)
+		}
+		last = *status.LastMirroredOffset
+	}
 	got := read(t, p.dst, p.topic)
 	if !p.src.HasTopic(t, p.topic) {
 		if len(got) != 10 {
 			t.Errorf("the destination has %d records, want 10", len(got))
 		}
 		return
-	}
-	var last int64
-	if offset := p.Status(t).Topics[0].Partitions[0].LastMirroredOffset; offset != nil {
-		last = *offset
 	}
 	want := read(t, p.src, p.topic)
 	must(t, kafkatest.Diff(want[:len(want)-len(kafkatest.From(want, last))], got))
