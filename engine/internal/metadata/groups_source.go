@@ -87,14 +87,17 @@ func (g *groupSync) follow(ctx context.Context, chosen func(string) bool) *group
 	if report.err = err; err != nil {
 		return report
 	}
+	// The groups of the other brokers still follow when one cannot list its own.
+	groups, err := g.sourceGroups(ctx, source, topics, patterns)
+	if report.err = fromSource(err); len(groups) == 0 {
+		return report
+	}
 	ids, err := g.sourceTopics(ctx, source, mirror, topics, report)
-	if report.err = fromSource(err); err != nil {
+	if err != nil {
+		report.err = fromSource(err)
 		return report
 	}
 	seen.topics = slices.Collect(maps.Keys(ids))
-	// The groups of the other brokers still follow when one cannot list its own.
-	groups, err := g.sourceGroups(ctx, source, seen.topics, patterns)
-	report.err = fromSource(err)
 	for group, answer := range fetchGroups(ctx, g.kind, source, groups, ids) {
 		if answer.err != nil {
 			report.fail(group, nil, fromSource(answer.err))

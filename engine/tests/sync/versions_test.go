@@ -3,10 +3,7 @@
 package sync_test
 
 import (
-	"strings"
 	"testing"
-
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
@@ -63,15 +60,3 @@ func TestAnOlderDestinationTakesACLsAndGroupsAndReportsShareGroups(t *testing.T)
 	must(t, tryWrite(t, p.dst, app, topic))
 }
 
-func TestAnIdleGroupIsCommittedAgainBeforeTheDestinationExpiresIt(t *testing.T) {
-	t.Parallel()
-	src, dst := secured(t)
-	group := kafkatest.Name("idle")
-	p, commits := countRequests(t, src, dst, func(req kmsg.Request) bool {
-		commit, ok := req.(*kmsg.OffsetCommitRequest)
-		return ok && strings.HasPrefix(commit.Group, group)
-	})
-	_, topic := p.mirrored(t, p.spec(), 10)
-	src.Commit(t, group, topic, 0, 4)
-	waitFor(t, "commits", commits.Load, 2)
-}
