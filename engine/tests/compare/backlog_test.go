@@ -1,0 +1,169 @@
+//go:build full
+
+package compare
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/batch"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/broker"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+)
+
+// order returns a JSON document of about recordBytes, with the mix of fixed names and varying values that events have.
+func order(random *rand.Rand) []byte {
+	pick := func(words ...string) string { return words[random.IntN(len(words))] }
+	value := fmt.Appendf(make([]byte, 0, recordBytes+100),
+		`{"orderId":"%016x%016x","customer":{"id":%d,"tier":%q,"country":%q},"status":%q,"createdAt":"2026-03-%02dT%02d:%02d:%02dZ","items":[`,
+		random.Uint64(), random.Uint64(), random.IntN(1e6), pick("free", "plus", "business"), pick("DE", "US", "JP", "BR", "IN"),
+		pick("placed", "paid", "packed", "shipped"), 1+random.IntN(28), random.IntN(24), random.IntN(60), random.IntN(60))
+	for len(value) < recordBytes-50 {
+		value = fmt.Appendf(value, `{"sku":"SKU-%05d","category":%q,"quantity":%d,"unitPrice":%d.%02d,"currency":"EUR"},`,
+			random.IntN(1e5), pick("garden", "kitchen", "books", "toys"), 1+random.IntN(5), random.IntN(200), random.IntN(100))
+	}
+	return append(value[:len(value)-1], "]}"...)
+}
+
+// backlog writes one workload's records to source topics, the same for every contender.
+type backlog struct {
+	workload
+	source *kafkatest.Cluster
+	client *kgo.Client
+	// batches is a pool that the writes cycle through.
+	batches [][]byte
+	// commitRates holds the transactions a second of each fill.
+	commitRates []float64
+}
+
+func newBacklog(b *testing.B, w workload, source *kafkatest.Cluster) *backlog {
+	l := &backlog{workload: w, source: source, client: source.Client(b)}
+	random := rand.New(rand.NewPCG(1279, 0))
+	for range max(20_000/w.perBatch, 1) {
+		l.batches = append(l.batches, l.build(random, func() []byte { return fmt.Appendf(nil, "customer-%d", random.IntN(1e6)) }))
+	}
+	return l
+}
+
+func (l *backlog) build(random *rand.Rand, key func() []byte) []byte {
+	var builder batch.Builder
+	for range l.perBatch {
+		builder.Add(batch.Record{Timestamp: time.Now().UnixMilli(), Key: key(), Value: order(random)})
+	}
+	return builder.Finish(l.codec)
+}
+
+// rounds is the number of batches in each partition.
+func (l *backlog) rounds() int {
+	return max(int(float64(l.records)**scale)/l.perBatch/int(l.partitions), 2)
+}
+
+func (l *backlog) write(b *testing.B, topic string, repeat int) {
+	switch {
+	case l.transactional:
+		l.commit(b, topic)
+	case l.compacted:
+		l.writeAndClean(b, topic, repeat)
+	default:
+		l.send(b, topic, func(i int) []byte { return l.batches[i%len(l.batches)] })
+	}
+}
+
+// send writes prepared batches, which no client's batching could reshape.
+func (l *backlog) send(b *testing.B, topic string, next func(int) []byte) {
+	found, err := broker.NewCluster(broker.Source, l.client).Topic(b.Context(), topic)
+	must(b, err)
+	leader := found.Partitions[0].Leader
+	var requests errgroup.Group
+	requests.SetLimit(16)
+	for round := range l.rounds() {
+		t := kmsg.ProduceRequestTopic{Topic: topic, TopicID: leader.TopicID}
+		for p := range l.partitions {
+			t.Partitions = append(t.Partitions, kmsg.ProduceRequestTopicPartition{Partition: p, Records: next(round*int(l.partitions) + int(p))})
+		}
+		requests.Go(func() error {
+			req := &kmsg.ProduceRequest{TimeoutMillis: 30_000, Topics: []kmsg.ProduceRequestTopic{t}}
+			resp, err := req.RequestWith(b.Context(), l.client.Broker(int(leader.Broker)))
+			for i := 0; err == nil && i < len(t.Partitions); i++ {
+				err = kerr.ErrorForCode(resp.Topics[0].Partitions[i].ErrorCode)
+			}
+			return err
+		})
+	}
+	must(b, requests.Wait())
+}
+
+// commit runs one transactional producer for each partition, as fast as the source lets it.
+func (l *backlog) commit(b *testing.B, topic string) {
+	clients := make([]*kgo.Client, l.partitions)
+	for p := range clients {
+		clients[p] = l.source.Client(b, kgo.TransactionalID(kafkatest.Name("bench")), kgo.ManualFlushing(),
+			kgo.ProducerBatchCompression(kgo.Lz4Compression()), kgo.ConcurrentTransactionsBackoff(time.Millisecond))
+		defer clients[p].Close()
+		_, _, err := clients[p].ProducerID(b.Context())
+		must(b, err)
+	}
+	values, random := make([][]byte, 10_000), rand.New(rand.NewPCG(1279, 1))
+	for i := range values {
+		values[i] = order(random)
+	}
+	var producers errgroup.Group
+	began := time.Now()
+	for p, client := range clients {
+		producers.Go(func() (err error) {
+			for round := 0; round < l.rounds() && err == nil; round++ {
+				err = transact(b, client, topic, int32(p), values[round*l.perBatch%len(values):][:l.perBatch])
+			}
+			return err
+		})
+	}
+	must(b, producers.Wait())
+	l.commitRates = append(l.commitRates, float64(l.rounds()*len(clients))/time.Since(began).Seconds())
+}
+
+func transact(b *testing.B, client *kgo.Client, topic string, partition int32, values [][]byte) error {
+	if err := client.BeginTransaction(); err != nil {
+		return err
+	}
+	for _, value := range values {
+		client.Produce(b.Context(), &kgo.Record{Topic: topic, Partition: partition, Value: value}, nil)
+	}
+	if err := client.Flush(b.Context()); err != nil {
+		return err
+	}
+	return client.EndTransaction(b.Context(), kgo.TryCommit)
+}
+
+// writeAndClean draws from a number of keys that leaves about half of the records, and waits for the cleaner.
+func (l *backlog) writeAndClean(b *testing.B, topic string, repeat int) {
+	from, written := l.source.EndOffsets(b, topic), l.rounds()*l.perBatch
+	random := rand.New(rand.NewPCG(1279, uint64(repeat)))
+	l.source.SetTopicConfigs(b, topic, "min.compaction.lag.ms=3600000")
+	l.send(b, topic, func(int) []byte {
+		return l.build(random, func() []byte { return fmt.Appendf(nil, "customer-%d-%d", repeat, random.IntN(written*5/8)) })
+	})
+	// A record from past segment.ms rolls the segment, so that the cleaner takes all before it at once.
+	var rolls []*kgo.Record
+	for p := range l.partitions {
+		rolls = append(rolls, kafkatest.Records(topic, p, 1)...)
+		rolls[p].Timestamp = time.Now().Add(time.Duration(repeat+1) * 10 * time.Minute)
+	}
+	l.source.Produce(b, rolls)
+	l.source.SetTopicConfigs(b, topic, "min.compaction.lag.ms=0")
+	kafkatest.Eventually(b, "the source's cleaner has run", func() error {
+		for p, part := range read(b, l.source, topic, from) {
+			if part.records > int64(written)*3/4 {
+				time.Sleep(time.Second)
+				return fmt.Errorf("partition %d has %d of %d records", p, part.records, written)
+			}
+		}
+		return nil
+	})
+}

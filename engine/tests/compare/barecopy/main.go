@@ -1,0 +1,142 @@
+// Barecopy copies one topic by raw Fetch, restamp and raw Produce. It checks
+// nothing and keeps no offset equal: it marks how fast a mirror could be.
+//
+//	barecopy SOURCE DESTINATION TOPIC
+package main
+
+import (
+	"context"
+	"log"
+	"os"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/batch"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/broker"
+)
+
+func main() {
+	if len(os.Args) != 4 {
+		log.Fatal("usage: barecopy SOURCE DESTINATION TOPIC")
+	}
+	log.Fatal(run(context.Background(), os.Args[1], os.Args[2], os.Args[3]))
+}
+
+// route is the partitions that share their leaders on both clusters.
+type route struct{ from, to []broker.Leader }
+
+func run(ctx context.Context, source, destination, topic string) error {
+	from, err := leaders(ctx, source, topic)
+	if err != nil {
+		return err
+	}
+	to, err := leaders(ctx, destination, topic)
+	if err != nil {
+		return err
+	}
+	routes := map[[2]int32]route{}
+	for i := range from {
+		key := [2]int32{from[i].Broker, to[i].Broker}
+		routes[key] = route{append(routes[key].from, from[i].Leader), append(routes[key].to, to[i].Leader)}
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, r := range routes {
+		// One response is fetched while the one before it is written.
+		fetched := make(chan map[int32][][]byte)
+		group.Go(func() error { return fetch(ctx, source, r.from, fetched) })
+		group.Go(func() error { return produce(ctx, destination, r.to, fetched) })
+	}
+	return group.Wait()
+}
+
+func open(servers string) (*kgo.Client, error) {
+	return kgo.NewClient(kgo.SeedBrokers(strings.Split(servers, ",")...))
+}
+
+func leaders(ctx context.Context, servers, topic string) ([]broker.Partition, error) {
+	client, err := open(servers)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	found, err := broker.NewCluster(broker.Source, client).Topic(ctx, topic)
+	return found.Partitions, err
+}
+
+func fetch(ctx context.Context, servers string, partitions []broker.Leader, out chan<- map[int32][][]byte) error {
+	client, err := open(servers)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	for next := map[int32]int64{}; ; {
+		req := broker.NewFetch(int32(len(partitions)) << 20)
+		req.MaxWaitMillis = 500
+		for _, p := range partitions {
+			broker.AddToFetch(req, p, next[p.Partition], 1<<20)
+		}
+		resp, err := req.RequestWith(ctx, client.Broker(int(partitions[0].Broker)))
+		if err != nil {
+			return err
+		}
+		batches := map[int32][][]byte{}
+		for _, t := range resp.Topics {
+			for _, p := range t.Partitions {
+				for b, err := range batch.Each(p.RecordBatches) {
+					if err != nil {
+						return err
+					}
+					if next[p.Partition] = b.LastOffset + 1; !b.Control {
+						batch.Restamp(b.Raw, -1, -1, -1)
+						batches[p.Partition] = append(batches[p.Partition], b.Raw)
+					}
+				}
+			}
+		}
+		select {
+		case out <- batches:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func produce(ctx context.Context, servers string, partitions []broker.Leader, in <-chan map[int32][][]byte) error {
+	client, err := open(servers)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	first := partitions[0]
+	for {
+		var batches map[int32][][]byte
+		select {
+		case batches = <-in:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		for len(batches) > 0 {
+			topic := kmsg.ProduceRequestTopic{Topic: first.Topic, TopicID: first.TopicID}
+			for partition, queue := range batches {
+				topic.Partitions = append(topic.Partitions, kmsg.ProduceRequestTopicPartition{Partition: partition, Records: queue[0]})
+				if batches[partition] = queue[1:]; len(queue) == 1 {
+					delete(batches, partition)
+				}
+			}
+			req := &kmsg.ProduceRequest{TimeoutMillis: 30_000, Topics: []kmsg.ProduceRequestTopic{topic}}
+			resp, err := req.RequestWith(ctx, client.Broker(int(first.Broker)))
+			if err != nil {
+				return err
+			}
+			for _, p := range resp.Topics[0].Partitions {
+				if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
+					return err
+				}
+			}
+		}
+	}
+}

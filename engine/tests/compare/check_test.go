@@ -1,0 +1,78 @@
+//go:build full
+
+package compare
+
+import (
+	"context"
+	"encoding/binary"
+	"hash/crc32"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+)
+
+// summary stands for a stretch of one partition.
+type summary struct {
+	records int64
+	// bytes counts keys and values, uncompressed.
+	bytes int64
+	// content covers keys, values and timestamps in their order, and offsets where they are.
+	content, offsets uint32
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// read summarises each partition from an offset to its end, open transactions included.
+func read(b *testing.B, cluster *kafkatest.Cluster, topic string, from []int64) []summary {
+	ends, offsets := cluster.EndOffsets(b, topic), map[int32]kgo.Offset{}
+	for p, start := range from {
+		if start < ends[p] {
+			offsets[int32(p)] = kgo.NewOffset().At(start)
+		}
+	}
+	summaries := make([]summary, len(from))
+	client := cluster.Client(b, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: offsets}), kgo.KeepControlRecords())
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(b.Context(), kafkatest.Patience)
+	defer cancel()
+	var number [8]byte
+	for left := len(offsets); left > 0; {
+		fetches := client.PollFetches(ctx)
+		must(b, fetches.Err())
+		fetches.EachRecord(func(r *kgo.Record) {
+			if r.Offset == ends[r.Partition]-1 {
+				left--
+			}
+			if r.Attrs.IsControl() {
+				return
+			}
+			s := &summaries[r.Partition]
+			s.records, s.bytes = s.records+1, s.bytes+int64(len(r.Key)+len(r.Value))
+			for _, field := range [][]byte{r.Key, r.Value, binary.BigEndian.AppendUint64(number[:0], uint64(r.Timestamp.UnixMilli()))} {
+				s.content = crc32.Update(s.content, castagnoli, field)
+			}
+			s.offsets = crc32.Update(s.offsets, castagnoli, binary.BigEndian.AppendUint64(number[:0], uint64(r.Offset)))
+		})
+	}
+	return summaries
+}
+
+func check(b *testing.B, want, got []summary, sameOffsets bool) {
+	for p := range want {
+		if !sameOffsets {
+			got[p].offsets = want[p].offsets
+		}
+		if want[p] != got[p] {
+			b.Fatalf("partition %d was copied as %+v, and the source has %+v", p, got[p], want[p])
+		}
+	}
+}
+
+func must(b *testing.B, err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
