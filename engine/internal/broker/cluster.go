@@ -123,13 +123,17 @@ func (c *Cluster) Topic(ctx context.Context, name string) (Topic, error) {
 func (c *Cluster) describeTopics(ctx context.Context, names []string) (map[string]Topic, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	req := kmsg.NewPtrMetadataRequest()
+	var asked []kmsg.MetadataRequestTopic
 	topics := make(map[string]Topic, len(names))
 	for _, name := range names {
-		req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{Topic: &name})
+		asked = append(asked, kmsg.MetadataRequestTopic{Topic: &name})
 		topics[name] = Topic{err: errNotInReply}
 	}
-	resp, err := req.RequestWith(ctx, c.client)
+	resp, err := hedged(ctx, func(ctx context.Context) (*kmsg.MetadataResponse, error) {
+		ctx, cancel := context.WithTimeout(ctx, readTimeout)
+		defer cancel()
+		return (&kmsg.MetadataRequest{Topics: asked}).RequestWith(ctx, c.client)
+	})
 	if err != nil {
 		return nil, err
 	}

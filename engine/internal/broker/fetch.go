@@ -42,14 +42,17 @@ func Fetched(p *kmsg.FetchResponseTopicPartition) planner.Fetched {
 // Fetch reads about maxBytes, and at least one batch, without waiting for more.
 // The broker may be a follower.
 func (c *Cluster) Fetch(ctx context.Context, replica Leader, offset int64, maxBytes int32) (planner.Fetched, error) {
-	f, err := c.fetch(ctx, replica, offset, maxBytes, readCommitted)
-	return f, c.side.Wrap("fetch", err)
+	return read(ctx, c, replica, "fetch", func(ctx context.Context) (planner.Fetched, error) {
+		return c.fetch(ctx, replica, offset, maxBytes, readCommitted)
+	})
 }
 
 // FetchRaw is Fetch up to the high watermark, open transactions included.
 func (c *Cluster) FetchRaw(ctx context.Context, replica Leader, offset int64, maxBytes int32) ([]byte, error) {
-	f, err := c.fetch(ctx, replica, offset, maxBytes, 0)
-	return f.Data, c.side.Wrap("fetch", err)
+	return read(ctx, c, replica, "fetch", func(ctx context.Context) ([]byte, error) {
+		f, err := c.fetch(ctx, replica, offset, maxBytes, 0)
+		return f.Data, err
+	})
 }
 
 func (c *Cluster) fetch(ctx context.Context, replica Leader, offset int64, maxBytes int32, isolation int8) (planner.Fetched, error) {
@@ -78,23 +81,4 @@ func (c *Cluster) fetch(ctx context.Context, replica Leader, offset int64, maxBy
 	}
 	p := &resp.Topics[0].Partitions[0]
 	return Fetched(p), kerr.ErrorForCode(p.ErrorCode)
-}
-
-// detached lets a request run on when its caller leaves, since cancelling it
-// would close a connection that other callers are waiting on.
-func detached[V any](ctx context.Context, request func(context.Context) (V, error)) (V, error) {
-	done := make(chan answer[V], 1)
-	go func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*readTimeout)
-		defer cancel()
-		value, err := request(ctx)
-		done <- answer[V]{value: value, err: err}
-	}()
-	select {
-	case got := <-done:
-		return got.value, got.err
-	case <-ctx.Done():
-		var none V
-		return none, ctx.Err()
-	}
 }

@@ -38,8 +38,7 @@ func (c *Cluster) Offset(ctx context.Context, leader Leader, point Point) (int64
 	if point == LogStart {
 		k.timestamp = earliestTimestamp
 	}
-	offset, err := c.offsets.do(ctx, int(point), k)
-	return offset, c.side.Wrap("list offsets", err)
+	return read(ctx, c, leader, "list offsets", func(ctx context.Context) (int64, error) { return c.offsets.do(ctx, int(point), k) })
 }
 
 // OffsetAt returns the first stable offset with a timestamp at or after t, or -1 if there is none.

@@ -63,8 +63,8 @@ func newSender(clients []*kgo.Client, maxWeight int, do exchange, connect func(c
 	return s
 }
 
-// send queues the write. When ctx ends, it is withdrawn if it can still be.
-func (s *sender) send(ctx context.Context, w *write) (protocol.Ack, error) {
+// send queues the write. When ctx ends, it is withdrawn if it can still be. A leader that was deposed is not waited for.
+func (s *sender) send(ctx context.Context, deposed <-chan struct{}, w *write) (protocol.Ack, error) {
 	if err := ctx.Err(); err != nil {
 		return protocol.Ack{}, err
 	}
@@ -77,16 +77,18 @@ func (s *sender) send(ctx context.Context, w *write) (protocol.Ack, error) {
 	case got := <-w.done:
 		return got.value, got.err
 	case <-ctx.Done():
+	case <-deposed:
 	}
 	if s.withdraw(q, w) {
-		return protocol.Ack{}, ctx.Err()
+		return protocol.Ack{}, cmp.Or(ctx.Err(), errDeposed)
 	}
 	select {
 	case got := <-w.done:
 		return got.value, got.err
 	case <-w.tenure.Over():
-		return protocol.Ack{}, protocol.ErrUnknownFate
+	case <-deposed:
 	}
+	return protocol.Ack{}, protocol.ErrUnknownFate
 }
 
 func (s *sender) enqueue(w *write) *queue {

@@ -60,3 +60,18 @@ func (l Log) Find(ctx context.Context, from, end int64, match func(batch.Batch) 
 	}
 	return nil, nil
 }
+
+// RecordsEnd returns the end of the last batch of records among the offsets from floor up to end, or else floor.
+func (l Log) RecordsEnd(ctx context.Context, floor, end int64) (int64, error) {
+	from, err := l.TailStart(ctx, floor, end)
+	if err != nil {
+		return 0, err
+	}
+	_, err = l.Find(ctx, from, end, func(b batch.Batch) bool {
+		if !b.Control {
+			floor = b.LastOffset + 1
+		}
+		return false
+	})
+	return floor, err
+}

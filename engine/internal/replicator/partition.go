@@ -92,8 +92,6 @@ type Partition struct {
 	merging bool
 	// retimed is set from a [protocol.ErrRetimed] until the tail has been checked.
 	retimed bool
-	// sealed counts the seals of a stop that is not stored yet.
-	sealed int64
 
 	mu       sync.Mutex
 	record   state.Partition

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -21,6 +22,8 @@ const (
 	// quietAttempts is how often an attempt may fail before the partition shows
 	// as FAILED. An ordinary change of leader stays below it.
 	quietAttempts = 5
+	// quietFor is the same in time, for attempts that are slow to fail.
+	quietFor = 2 * time.Second
 	// maxStrikes is how often a batch is refused, or read as corrupt, before that is believed.
 	maxStrikes = 8
 )
@@ -73,7 +76,7 @@ func (p *Partition) setBack(err error) {
 	if p.writer.InDoubt() {
 		p.Fire(lifecycle.Doubt)
 	}
-	if attempts < quietAttempts {
+	if attempts < quietAttempts && p.retries.Lasted() < quietFor {
 		return
 	}
 	cause := api.CauseDestinationUnavailable

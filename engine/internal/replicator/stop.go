@@ -90,10 +90,14 @@ func (p *Partition) seal(ctx context.Context) error {
 	if (err != nil && foreignWrite(err) == nil) || !p.writer.Outstanding() {
 		return err
 	}
+	if p.Record().Unsealed == nil {
+		if err := p.store(ctx, func(r *state.Partition) { r.Unsealed = &at.end }); err != nil {
+			return err
+		}
+	}
 	if err := p.writer.Seal(ctx, at.Log); err != nil {
 		return err
 	}
-	p.sealed++
 	p.log.Info("sealed the log against a write of unknown fate")
 	return nil
 }
@@ -107,7 +111,13 @@ func (p *Partition) storeStop(ctx context.Context) error {
 	if err != nil && foreign == nil {
 		return err
 	}
-	stop := state.Stop{LastMirrored: at.end - p.sealed, LogEnd: at.end, SourceOffset: p.lastSource().end}
+	stop := state.Stop{LastMirrored: at.end, LogEnd: at.end, SourceOffset: p.lastSource().end}
+	if unsealed := p.Record().Unsealed; unsealed != nil {
+		// A batch that was out may have landed before the seal.
+		if stop.LastMirrored, err = at.reader().RecordsEnd(ctx, min(max(*unsealed, at.start), at.end), at.end); err != nil {
+			return err
+		}
+	}
 	for _, failure := range []*state.Failure{foreign, p.Record().Failure} {
 		if failure != nil && failure.Offset >= 0 {
 			stop.LastMirrored = min(stop.LastMirrored, failure.Offset)

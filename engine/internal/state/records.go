@@ -190,6 +190,8 @@ type Partition struct {
 	// Epoch is the source's leader epoch of the batches being appended, and PreviousEpoch the one before.
 	Epoch         *SourceEpoch `json:"epoch,omitempty"`
 	PreviousEpoch *SourceEpoch `json:"previousEpoch,omitempty"`
+	// Unsealed is the log end before a stop's first seal. No marker above it stands for anything of the source's.
+	Unsealed *int64 `json:"unsealed,omitempty"`
 	// Stop is set from a stop until a restart.
 	Stop        *Stop             `json:"stop,omitempty"`
 	Lost        []api.OffsetRange `json:"lost,omitempty"`
