@@ -175,6 +175,7 @@ func TestWhatAffectsSecurityIsAnError(t *testing.T) {
 		servers + "consumer.security.protocol=SSL": "concerns security",
 		servers + "security.protocol=TLS":          "security.protocol is not one of",
 		servers + "sasl.mechanism=PLAIN":           "set security.protocol",
+		servers + `topics.exclude="a"`:             "would be part of the pattern",
 		servers + "topics.include=*":               "topics.include[0]",
 		servers + "acls.include=TOPIC;a;FLY":       "acls.include[0].operation",
 		servers + refreshKey + "=1,000":            "whole number",
@@ -197,6 +198,13 @@ func TestUnsupportedKeyIsNamedInAWarning(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
+	}
+}
+
+func TestBackslashThatAPatternLosesIsNamedInAWarning(t *testing.T) {
+	got, err := ReadMirror(securitytest.File(t, servers+`topics.include=orders\..*`))
+	if err != nil || !strings.Contains(fmt.Sprint(got.Warnings), "topics.include reads as orders..*") {
+		t.Errorf("got %q, %v", got.Warnings, err)
 	}
 }
 

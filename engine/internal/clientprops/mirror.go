@@ -1,6 +1,8 @@
 package clientprops
 
 import (
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -53,12 +55,27 @@ func (m *Mirror) take(s *settings) error {
 	return m.Spec.Validate()
 }
 
+var (
+	decoration    = regexp.MustCompile(`^["']|\s#`)
+	lostBackslash = regexp.MustCompile(`[^\\]\\[.dw]`)
+)
+
 // patterns is nil for an unset key, which keeps the default. Earlier revisions prefix their keys.
 func (s *settings) patterns(key string) []string {
-	if list, found := s.lookup(key, "mirror."+key); found {
-		return splitList(list)
+	list, found := s.lookup(key, "mirror."+key)
+	if !found {
+		return nil
 	}
-	return nil
+	// Java takes both slips without a word, and then selects other names than were meant.
+	if decoration.MatchString(list) {
+		s.failf("%s: quotes and a comment at the line's end would be part of the pattern; remove them", key)
+	}
+	if slices.ContainsFunc(s.lines, func(line string) bool {
+		return strings.HasPrefix(strings.TrimPrefix(line, "mirror."), key) && lostBackslash.MatchString(line)
+	}) {
+		s.warnf(`%s reads as %s, because a properties file drops a single backslash; write \\ for one`, key, list)
+	}
+	return splitList(list)
 }
 
 func (s *settings) number(key string, bits int) int64 {

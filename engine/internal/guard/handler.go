@@ -14,7 +14,7 @@ import (
 
 func (g *Guard) handler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(raw http.ResponseWriter, r *http.Request) {
-		w := &reply{ResponseWriter: raw, timeout: g.limits.write, status: http.StatusOK}
+		w := &reply{ResponseWriter: raw, timeout: g.limits.write}
 		// What is still buffered goes out after the handler has returned.
 		defer w.extend()
 		defer g.logPanic(r)

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -90,7 +91,8 @@ func (g *Guard) readBody(r *http.Request) ([]byte, *api.Error) {
 type reply struct {
 	http.ResponseWriter
 	timeout time.Duration
-	status  int
+	// status stays 0 for a request that got no answer.
+	status int
 }
 
 func (r *reply) extend() {
@@ -105,6 +107,7 @@ func (r *reply) WriteHeader(status int) {
 
 // Write sends a part of the body.
 func (r *reply) Write(data []byte) (int, error) {
+	r.status = cmp.Or(r.status, http.StatusOK)
 	r.extend()
 	return r.ResponseWriter.Write(data)
 }
