@@ -73,8 +73,9 @@ func (r *Runner) prepare(ctx context.Context, g goal) (asked bool, err error) {
 			return false, err
 		}
 	}
-	if diverged := rebuild && r.failure(api.Cause.NeedsRebuild) != nil; diverged || r.truncated() {
-		err = r.beginRebuild(ctx, !diverged)
+	diverged := r.failure(api.Cause.NeedsRebuild) != nil || r.copy().MissedTombstones
+	if wanted := rebuild && diverged; wanted || r.truncated() {
+		err = r.beginRebuild(ctx, !wanted)
 	} else if retry {
 		err = each(ctx, r.all(), (*replicator.Partition).Recover)
 	}

@@ -115,6 +115,7 @@ func (r *Runner) replace(ctx context.Context) error {
 	records := r.records()
 	err := r.update(ctx, func(tx *state.Tx, c *state.Copy) {
 		c.Rebuild, c.Established, c.Stopped, c.DestinationTopicID = &rebuild, false, false, ""
+		c.MissedTombstones = false
 		r.replaceRecords(tx, records, nil)
 	})
 	if err == nil {
