@@ -111,6 +111,7 @@ func (p *Partition) fillWith(ctx context.Context, end int64, filler []byte, coun
 	p.strikes = 0
 	p.healthy()
 	p.wrote(func(c *api.Counters) { c.Filler += count })
+	p.advance(p.writer.End())
 	return nil
 }
 

@@ -63,6 +63,13 @@ func (p *Partition) track(step string, from, at, to int64) {
 	p.progress.at, p.progress.to = at, to
 }
 
+// advance moves the step that is being tracked on, within one large gap.
+func (p *Partition) advance(at int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.progress.at = at
+}
+
 // Fire applies the events that the partition's state has a transition for, in order.
 func (p *Partition) Fire(events ...lifecycle.Event) {
 	p.mu.Lock()

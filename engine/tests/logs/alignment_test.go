@@ -1,0 +1,159 @@
+package logs
+
+import (
+	"slices"
+	"sync/atomic"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/logtest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+)
+
+// alignment is a mirror whose engine reaches the destination through a proxy, so that a test can catch it at any step.
+type alignment struct {
+	source, destination *kafkatest.Cluster
+	proxy               *kafkatest.Proxy
+	mirror              *enginetest.Mirror
+	topic               string
+}
+
+// newAlignment leaves the topic undeclared.
+func newAlignment(t *testing.T, s seed, configs ...string) alignment {
+	t.Helper()
+	source, destination := ownClusters(t)
+	a := alignment{source: source, destination: destination, proxy: destination.Proxy(t), topic: plant(t, source, []seed{s}, configs...)}
+	engine := enginetest.Start(t, destination, enginetest.Options{Bootstrap: a.proxy.Bootstrap()})
+	engine.DeleteAtCleanup(a.topic)
+	a.mirror = engine.CreateMirror(t, enginetest.Spec(source))
+	return a
+}
+
+// declare does not wait for the effect, which may be what the proxy holds up.
+func (a alignment) declare(t *testing.T) {
+	t.Helper()
+	_, err := a.mirror.Engine.API(t).PutTopic(t.Context(), a.mirror.Name, a.topic, api.TopicSpec{}, api.Options{})
+	check(t, err)
+}
+
+// sets matches a change of the topic's config to the value.
+func (a alignment) sets(name, value string) kafkatest.Match {
+	return func(request kmsg.Request) bool {
+		alter, ok := request.(*kmsg.IncrementalAlterConfigsRequest)
+		return ok && slices.ContainsFunc(alter.Resources, func(r kmsg.IncrementalAlterConfigsRequestResource) bool {
+			return r.ResourceName == a.topic && slices.ContainsFunc(r.Configs, func(c kmsg.IncrementalAlterConfigsRequestResourceConfig) bool {
+				return c.Name == name && c.Value != nil && *c.Value == value
+			})
+		})
+	}
+}
+
+// nth matches the nth request that match does.
+func nth(n int32, match kafkatest.Match) kafkatest.Match {
+	var seen atomic.Int32
+	return func(request kmsg.Request) bool { return match(request) && seen.Add(1) == n }
+}
+
+// changelog needs every step: filler before its first record and in its holes.
+func changelog() seed { return seed{log: sparse(1_500_000, 100_000, 12)} }
+
+// ownSegmentMillis is the changelog's own setting, which shows when its configs are restored.
+const ownSegmentMillis = "86400000"
+
+func TestAlignmentSurvivesACrashAtEveryStep(t *testing.T) {
+	t.Parallel()
+	a := newAlignment(t, changelog(), compact, "segment.ms="+ownSegmentMillis)
+	steps := []kafkatest.Match{
+		a.sets("cleanup.policy", "delete"),
+		kafkatest.Writes(a.topic),
+		kafkatest.HasKey(kmsg.DeleteRecords),
+		nth(8, kafkatest.Writes(a.topic)),
+		a.sets("cleanup.policy", "compact"),
+		a.sets("segment.ms", ownSegmentMillis),
+	}
+	for i, step := range steps {
+		// The broker carries out the request, and the engine dies before it learns so.
+		hold := a.proxy.HoldReply(step)
+		if i == 0 {
+			a.declare(t)
+		} else {
+			a.mirror.Engine.Restart(t)
+		}
+		t.Logf("crash %d follows %T", i, hold.Wait(t))
+		a.mirror.Engine.Kill()
+		hold.Drop()
+	}
+	a.mirror.Engine.Restart(t)
+
+	a.mirror.WaitCaughtUp(t, a.source, a.topic)
+	requireEqual(t, "the log start", []int64{1_500_000}, a.destination.StartOffsets(t, a.topic))
+	requireOwnConfigs(t, a.source, a.destination, a.topic)
+}
+
+func TestAlignmentShowsItsProgress(t *testing.T) {
+	t.Parallel()
+	const start = 6_000_000
+	a := newAlignment(t, seed{end: start})
+	hold := a.proxy.HoldRequest(nth(4, kafkatest.Writes(a.topic)))
+	a.declare(t)
+	hold.Wait(t)
+
+	status := a.mirror.WaitPartition(t, a.topic, 0, "shows progress and time left", func(p api.PartitionStatus) bool {
+		return p.Alignment != nil && p.Alignment.Done > 0 && p.Alignment.SecondsLeft >= 0
+	})
+	if got := *status.Alignment; status.State != api.StateLogAlignment || got.Step != "filling" || got.Total != start || got.Done >= start {
+		t.Errorf("the partition is %s with %+v", status.State, got)
+	}
+	if p := verify(t, a.mirror).Partitions[0]; p.Verdict != api.VerdictUnverified {
+		t.Errorf("verify says %+v of a log that holds filler", p)
+	}
+	hold.Release()
+	a.mirror.WaitCaughtUp(t, a.source, a.topic)
+}
+
+func TestAStopDuringAlignmentLeavesNoFiller(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		seed    seed
+		configs []string
+		at      func(alignment) kafkatest.Match
+	}{
+		"before the first record": {
+			seed: seed{log: sparse(1_000_000_000, 1, 5)},
+			at:   func(a alignment) kafkatest.Match { return nth(2, kafkatest.Writes(a.topic)) },
+		},
+		"inside a changelog's hole": {
+			seed: seed{log: append(sparse(0, 1, 5), sparse(1_000_000_000, 1, 6)[5:]...)}, configs: []string{compact},
+			at: func(a alignment) kafkatest.Match { return nth(7, kafkatest.Writes(a.topic)) },
+		},
+		"while the cleaner works": {
+			seed: changelog(), configs: []string{compact},
+			at: func(a alignment) kafkatest.Match { return a.sets("cleanup.policy", "compact") },
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			a := newAlignment(t, c.seed, c.configs...)
+			hold := a.proxy.HoldReply(c.at(a))
+			a.declare(t)
+			hold.Wait(t)
+			client := a.mirror.Engine.API(t)
+			stop, err := client.Run(t.Context(), a.mirror.Name, api.CommandStop, api.CommandRequest{}, api.Options{})
+			check(t, err)
+			hold.Release()
+			check(t, client.Wait(t.Context(), stop.Target))
+
+			end := a.destination.EndOffsets(t, a.topic)[0]
+			want := slices.DeleteFunc(c.seed.log.Committed(0), func(r logtest.Record) bool { return r.Offset >= end })
+			got := logtest.Consumed(a.destination.Read(t, a.topic, 0, kafkatest.ReadUncommitted))
+			requireEqual(t, "the number of records left", len(want), len(got))
+			requireEqual(t, "the records left", append([]logtest.Record(nil), want...), got)
+			requireOwnConfigs(t, a.source, a.destination, a.topic)
+			requireVerified(t, a.mirror)
+			requireNextWriteAt(t, a.destination, a.topic, 0, end)
+		})
+	}
+}

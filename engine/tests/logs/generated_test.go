@@ -1,0 +1,102 @@
+package logs
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/logtest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+)
+
+// generated is a topic with one generated log in each partition.
+type generated struct {
+	topic string
+	seeds []seed
+}
+
+func plantGenerated(t *testing.T, source *kafkatest.Cluster, firstSeed, count int, shape logtest.Shape, configs ...string) generated {
+	t.Helper()
+	shape.MinBatches, shape.MaxBatches, shape.OneEpoch = 20, 60, true
+	var g generated
+	for i := range count {
+		g.seeds = append(g.seeds, seed{log: logtest.Logs(shape).Example(firstSeed + i)})
+	}
+	g.topic = plant(t, source, g.seeds, configs...)
+	return g
+}
+
+// plantMix plants three plain logs for each compacted one, and returns the two topics.
+func plantMix(t *testing.T, source *kafkatest.Cluster, firstSeed, compacted int) []generated {
+	t.Helper()
+	return []generated{
+		plantGenerated(t, source, firstSeed, 3*compacted, logtest.Shape{MaxStart: 300_000, MaxHole: 300}),
+		plantGenerated(t, source, firstSeed+500, compacted, logtest.Shape{MaxStart: 300_000, MaxHole: 300_000, Keyed: true}, compact),
+	}
+}
+
+// requireCopied compares the destination with the generator's own account of the logs, and returns the number of records.
+func (g generated) requireCopied(t *testing.T, m *enginetest.Mirror, source, destination *kafkatest.Cluster) (records int64) {
+	t.Helper()
+	var starts, ends []int64
+	for _, s := range g.seeds {
+		starts, ends = append(starts, s.log.Start()), append(ends, s.log.LastStable())
+	}
+	requireEqual(t, "the source's last stable offsets", ends, source.StableOffsets(t, g.topic))
+	m.WaitTopic(t, g.topic, fmt.Sprint("is mirrored up to ", ends), func(status api.TopicStatus) bool {
+		return len(status.Partitions) == len(ends) && !slices.ContainsFunc(status.Partitions, func(p api.PartitionStatus) bool {
+			return p.State != api.StateMirroring || p.DestinationOffset < ends[p.Partition]
+		})
+	})
+	requireEqual(t, "the destination's log starts", starts, destination.StartOffsets(t, g.topic))
+	requireEqual(t, "the destination's log ends", ends, destination.EndOffsets(t, g.topic))
+	for partition, s := range g.seeds {
+		want := s.log.Committed(0)
+		records += int64(len(want))
+		for _, isolation := range []kafkatest.Isolation{kafkatest.ReadCommitted, kafkatest.ReadUncommitted} {
+			got := logtest.Consumed(destination.Read(t, g.topic, int32(partition), isolation))
+			requireEqual(t, fmt.Sprintf("%s/%d, %s", g.topic, partition, isolation), want, got)
+		}
+	}
+	return records
+}
+
+func mirrorGenerated(t *testing.T, source, destination *kafkatest.Cluster, topics []generated) (records int64) {
+	t.Helper()
+	m := startMirror(t, source, destination, topics[0].topic, topics[1].topic)
+	for _, g := range topics {
+		records += g.requireCopied(t, m, source, destination)
+	}
+	requireEqual(t, "the records that verify compared", records, requireVerified(t, m))
+	return records
+}
+
+func TestGeneratedLogsKeepTheirOffsets(t *testing.T) {
+	t.Parallel()
+	source, destination := ownClusters(t)
+	topics := plantMix(t, source, 0, 9)
+	records := mirrorGenerated(t, source, destination, topics)
+	requireOwnConfigs(t, source, destination, topics[1].topic)
+
+	t.Run("the Java console consumer prints the same", func(t *testing.T) {
+		pattern := topics[0].topic + "|" + topics[1].topic
+		want := consoleConsumer(t, source, pattern, "read_committed", records)
+		requireEqual(t, "the number of records printed", records, int64(len(want)))
+		requireEqual(t, "the output", want, consoleConsumer(t, destination, pattern, "read_uncommitted", records))
+	})
+	// librdkafka cannot read some of the planted logs themselves, so the generator speaks for the source.
+	t.Run("kcat prints the source's records", func(t *testing.T) {
+		for _, g := range topics {
+			var want []string
+			for partition, s := range g.seeds {
+				for _, r := range s.log.Committed(0) {
+					want = append(want, fmt.Sprintf("%d %d %d %s %s", partition, r.Offset, r.Timestamp, r.Key, r.Value))
+				}
+			}
+			slices.Sort(want)
+			requireEqual(t, "the output", want, kcat(t, destination, g.topic, "read_uncommitted", "%p %o %T %k %s"))
+		}
+	})
+}

@@ -1,0 +1,33 @@
+//go:build full
+
+package logs
+
+import (
+	"testing"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+)
+
+func TestEverySourceMirrorsToEveryDestination(t *testing.T) {
+	t.Parallel()
+	destinations := map[kafkatest.Version]*kafkatest.Cluster{
+		kafkatest.V3_9: kafkatest.Start(t, kafkatest.Options{Version: kafkatest.V3_9}),
+		kafkatest.V4_4: kafkatest.Destination(t),
+	}
+	for i, from := range []kafkatest.Version{kafkatest.V2_1, kafkatest.V2_8, kafkatest.V3_9, kafkatest.V4_4} {
+		t.Run("from "+string(from), func(t *testing.T) {
+			source := kafkatest.Start(t, kafkatest.Options{Version: from})
+			for to, destination := range destinations {
+				t.Run("to "+string(to), func(t *testing.T) {
+					t.Parallel()
+					mirrorAndFailOver(t, source, destination)
+					mirrorGenerated(t, source, destination, plantMix(t, source, 1000*(i+1), 2))
+					if from == kafkatest.V2_1 || from == kafkatest.V2_8 {
+						mirrorOldFormats(t, source, destination)
+					}
+					noticeRecreation(t, source, destination)
+				})
+			}
+		})
+	}
+}
