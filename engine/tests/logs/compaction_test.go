@@ -144,4 +144,8 @@ func TestFallingBehindTheTombstonesLeavesAWarning(t *testing.T) {
 		}
 		return nil
 	})
+
+	m.Rebuild(t, topic)
+	m.WaitTopic(t, topic, "no longer warns", func(s api.TopicStatus) bool { return !warned(s) })
+	m.WaitCaughtUp(t, source, topic)
 }

@@ -1,7 +1,6 @@
 package logs
 
 import (
-	"strconv"
 	"testing"
 	"time"
 
@@ -71,7 +70,7 @@ func TestAHugeLossWaitsForRecover(t *testing.T) {
 	m.Engine.Restart(t)
 
 	failed := m.WaitFailed(t, topic, 0, api.CauseRecordsExpired)
-	requireMentions(t, failed.ErrorMessage, strconv.Itoa(start), "recover")
+	requireMentions(t, failed.ErrorMessage, "offsets 10 to 11000009", "recover")
 	requireStillMirrors(t, m, source, topic, 1)
 	requireEqual(t, "the log end while the partition waits", 10, destination.EndOffsets(t, topic)[0])
 
