@@ -130,7 +130,13 @@ func waitForRefresh(t *testing.T, m *enginetest.Mirror) {
 func recreate(t *testing.T, cluster *kafkatest.Cluster, topic string, batches ...int) {
 	t.Helper()
 	cluster.DeleteTopic(t, topic)
-	cluster.CreateTopic(t, topic, 1)
+	admin := cluster.Admin(t)
+	// ZooKeeper keeps the name for a while after the brokers have dropped the topic.
+	kafkatest.Eventually(t, "the name is free", func() error {
+		_, err := admin.CreateTopic(t.Context(), 1, 1, nil, topic)
+		return err
+	})
+	cluster.EndOffsets(t, topic)
 	for _, records := range batches {
 		cluster.Fill(t, topic, records)
 	}

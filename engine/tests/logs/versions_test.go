@@ -96,9 +96,9 @@ func noticeRecreation(t *testing.T, source, destination *kafkatest.Cluster) {
 	m := startMirror(t, source, destination, topic)
 	m.WaitCaughtUp(t, source, topic)
 
-	m.Engine.Freeze()
+	m.Engine.Terminate(t)
 	recreate(t, source, topic, 10, 10)
-	m.Engine.Thaw()
+	m.Engine.Restart(t)
 
 	m.WaitPartition(t, topic, 0, "fails for good", func(p api.PartitionStatus) bool { return p.State == api.StateFailed && p.RetryAttempt == -1 })
 	requireEqual(t, "the log end", []int64{10}, destination.EndOffsets(t, topic))
