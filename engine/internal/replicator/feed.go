@@ -2,6 +2,7 @@ package replicator
 
 import (
 	"sync"
+	"time"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/broker"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/planner"
@@ -32,6 +33,8 @@ type feed struct {
 	observe func(sourceEnds)
 	// ready is signalled when there is news.
 	ready chan struct{}
+	// heardAt is the time of the last reply that covered the partition. It belongs to the fetcher.
+	heardAt time.Time
 
 	mu     sync.Mutex
 	chunks []chunk

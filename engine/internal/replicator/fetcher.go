@@ -20,6 +20,7 @@ const (
 	partitionBytes = 1 << 20
 	responseBytes  = 8 << 20
 	longestPoll    = 500 * time.Millisecond
+	staleAfter     = 4 * longestPoll
 	shortestPoll   = 2 * time.Millisecond
 )
 
@@ -128,6 +129,9 @@ func (f *fetcher) round(ctx context.Context) error {
 		}
 		return err
 	}
+	if resp.Version < 13 {
+		f.dropStale()
+	}
 	stuck := f.dispatch(resp)
 	for _, feed := range named {
 		feed.acknowledge()
@@ -139,6 +143,20 @@ func (f *fetcher) round(ctx context.Context) error {
 		return backoff.Sleep(ctx, 10*shortestPoll)
 	}
 	return nil
+}
+
+// dropStale ends the feeds that have not heard from the source for a while, where
+// fetches name topics without their IDs. The topic may have been re-created and
+// have grown past the position meanwhile, which only a new check would show.
+func (f *fetcher) dropStale() {
+	now := time.Now()
+	for _, m := range f.session {
+		if heard := m.feed.heardAt; !heard.IsZero() && now.Sub(heard) > staleAfter {
+			m.feed.fail(errRerouted)
+			f.touch(m.feed)
+		}
+		m.feed.heardAt = now
+	}
 }
 
 func lostSession(err error) bool {
