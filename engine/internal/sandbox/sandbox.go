@@ -11,7 +11,9 @@ import (
 	"net"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
@@ -73,6 +75,13 @@ func newCluster(name string, port int) (*kfake.Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start the %s: %w; choose a free port with --%s-port", name, err, name)
 	}
+	// kfake would list ACLs that it does not enforce, and status would call the mirrors write-protected.
+	cluster.ControlKey(kmsg.DescribeACLs.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		cluster.KeepControl()
+		response := kmsg.NewPtrDescribeACLsResponse()
+		response.Version, response.ErrorCode = request.GetVersion(), kerr.SecurityDisabled.Code
+		return response, nil, true
+	})
 	return cluster, nil
 }
 

@@ -3,6 +3,7 @@ package sandbox_test
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -65,7 +66,7 @@ func (s *session) expect(t *testing.T, command, answer string) {
 	}
 }
 
-func (s *session) apply(t *testing.T, spec api.MirrorSpec) {
+func (s *session) apply(t *testing.T, spec api.MirrorSpec) api.MirrorStatus {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), kafkatest.Patience)
 	defer cancel()
@@ -77,9 +78,11 @@ func (s *session) apply(t *testing.T, spec api.MirrorSpec) {
 	if err == nil {
 		err = client.Wait(ctx, result.Target)
 	}
-	if err != nil {
+	status, statusErr := client.Status(ctx, "all")
+	if err := errors.Join(err, statusErr); err != nil {
 		t.Fatal(err)
 	}
+	return status
 }
 
 func waitPast(t *testing.T, cluster *kafkatest.Cluster, topic string, offset int64) {
@@ -100,7 +103,9 @@ func TestTheApplicationMovesToTheDestinationAfterAFailover(t *testing.T) {
 	s.expect(t, "mvoe", `error: unknown command "mvoe"`)
 	spec := enginetest.Spec(source)
 	spec.Topics.Include = []string{".*"}
-	s.apply(t, spec)
+	if s.apply(t, spec).WriteProtected {
+		t.Error("the status promises write protection, which the sandbox does not give")
+	}
 
 	for _, topic := range []string{"orders", "payments"} {
 		waitPast(t, source, topic, source.EndOffsets(t, topic)[0]+10)
