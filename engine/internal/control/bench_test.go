@@ -21,6 +21,9 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
 )
 
+// anyGeneration is what a runner has observed that is never behind.
+const anyGeneration = 1000
+
 // bench is a service between two fake clusters. No runner works: a test plays that part.
 type bench struct {
 	*Service
@@ -47,7 +50,7 @@ func newCluster(t *testing.T, id string, opts ...kfake.Opt) (*kfake.Cluster, *at
 // newBench returns a bench whose source has the topics "orders" and "payments".
 func newBench(t *testing.T, destinationOpts ...kfake.Opt) *bench {
 	t.Helper()
-	b := &bench{t: t, store: statetest.New(), runners: &runners{}}
+	b := &bench{t: t, store: statetest.New(), runners: &runners{tasks: tasksAt(anyGeneration)}}
 	b.fake, b.asked = newCluster(t, "east", kfake.SeedTopics(1, "orders", "payments"))
 	west, _ := newCluster(t, "west", destinationOpts...)
 	b.src, b.dst = kafkatest.Connect(b.fake.ListenAddrs()), kafkatest.Connect(west.ListenAddrs())
@@ -110,7 +113,7 @@ func (b *bench) established(topic string, p state.Partition) {
 		state.Copies.Put(tx, state.TopicHome(topic), "", state.Copy{MirrorID: b.stored().ID, Established: true, Partitions: 1})
 		state.Partitions.Put(tx, state.TopicHome(topic), strconv.Itoa(int(p.Partition)), p)
 	})
-	b.runners.report(api.TopicStatus{Topic: topic, Partitions: []api.PartitionStatus{{Topic: topic, State: api.StateMirroring}}})
+	b.runners.report(observed(topic, anyGeneration))
 }
 
 // discovered claims a topic as discovery would.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/connect"
@@ -78,6 +79,16 @@ func (d *draft) resolve() {
 		if t.to = t.claim.Desired(d.mirror); t.stored != nil {
 			t.from = t.stored.Desired(*d.stored)
 		}
+	}
+}
+
+// endCatchUp withdraws the leave to copy that an unfinished promotion gave to the records that the draft writes.
+func (d *draft) endCatchUp() {
+	if d.whole {
+		d.mirror.Requests.CatchUpUntil = time.Time{}
+	}
+	for _, t := range d.where(func(t *topicDraft) bool { return t.own }) {
+		t.claim.Requests.CatchUpUntil = time.Time{}
 	}
 }
 

@@ -149,6 +149,9 @@ func TestAPromotionIsRefusedUnlessEveryStepHolds(t *testing.T) {
 		`groups are not synced: "billing" (is active)`: func(b *bench) {
 			b.runners.onSync = func() []api.Skip { return []api.Skip{{Name: "billing", Reason: "is active"}} }
 		},
+		"ACLs are not synced: no right": func(b *bench) {
+			b.runners.tasks = append(b.runners.tasks, api.TaskStatus{Task: api.TaskACLs, LastError: "no right"})
+		},
 		"something else wrote there": func(b *bench) { b.dst.Fill(b.t, "orders", 1) },
 		"still written on the source: orders-0": func(b *bench) {
 			producer := b.src.Client(b.t)

@@ -213,17 +213,14 @@ func (p *promotion) checkNoneMissed(ctx context.Context) error {
 }
 
 // letCatchUp lets paused topics copy until a time; the zero time takes that back.
+// It is stored for the others too, since a new generation makes the sync tasks run once more.
 func (p *promotion) letCatchUp(ctx context.Context, until time.Time) error {
 	d := p.draft
-	paused := d.where(func(t *topicDraft) bool { return t.promoted() && t.from == api.Paused })
-	if len(paused) == 0 {
-		return nil
-	}
 	permit := &draft{stored: d.stored, mirror: *d.stored, whole: d.whole}
 	if d.whole {
 		permit.mirror.Requests.CatchUpUntil = until
 	} else {
-		for _, t := range paused {
+		for _, t := range p.topics {
 			claim := permit.add(*t.stored)
 			claim.own, claim.claim.Requests.CatchUpUntil = true, until
 		}
@@ -235,7 +232,7 @@ func (p *promotion) letCatchUp(ctx context.Context, until time.Time) error {
 	// The promotion now follows these records, and leaves the permission out.
 	d.stored, d.mirror.Generation = &permit.mirror, permit.mirror.Generation
 	for i, t := range permit.topics {
-		paused[i].stored, paused[i].claim.Generation = &t.claim, t.claim.Generation
+		p.topics[i].stored, p.topics[i].claim.Generation = &t.claim, t.claim.Generation
 	}
 	return nil
 }

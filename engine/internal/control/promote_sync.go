@@ -14,7 +14,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
-// awaitZeroLag waits until every partition has been copied up to the quiet source's end.
+// awaitZeroLag waits until every partition has been copied up to the quiet source's end, and configs and ACLs have followed.
 func (p *promotion) awaitZeroLag(ctx context.Context) error {
 	behind := []string{"the lag has not been read"}
 	for {
@@ -39,8 +39,16 @@ func (p *promotion) awaitZeroLag(ctx context.Context) error {
 // takes two witnesses: a log end alone could be a foreign write or filler, and
 // a runner's word alone could be about a log that has since been replaced.
 func (p *promotion) lagging(ctx context.Context) ([]string, error) {
+	var only []string
+	if !p.draft.whole {
+		only = names(p.topics)
+	}
+	v, err := p.survey(ctx, p.draft.mirror.Name, only)
+	if err != nil {
+		return nil, err
+	}
 	reported := map[partitionID]api.PartitionStatus{}
-	for _, topic := range p.observe(ctx, *p.draft.stored, claimsOf(p.topics)).topics {
+	for _, topic := range v.topics {
 		for _, status := range topic.Partitions {
 			reported[partitionID{topic.Topic, status.Partition}] = status
 		}
@@ -56,8 +64,11 @@ func (p *promotion) lagging(ctx context.Context) ([]string, error) {
 			behind = append(behind, fmt.Sprintf("%s is at offset %d of %d", id, status.DestinationOffset, p.ends[id]))
 		}
 	}
-	if len(behind) > 0 {
+	if behind = append(behind, v.unsettled()...); len(behind) > 0 {
 		return behind, nil
+	}
+	if failure := task(v.tasks, api.TaskACLs).LastError; failure != "" {
+		return nil, promoteFailed("the ACLs are not synced: %s", failure)
 	}
 	_, ends, err := p.destinationEnds(ctx, names(p.topics))
 	if err != nil {

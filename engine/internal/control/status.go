@@ -124,6 +124,15 @@ func (v survey) progress() api.Progress {
 	return progress
 }
 
+// unsettled lists what has yet to be carried out.
+func (v survey) unsettled() []string {
+	waiting := appendIf(nil, v.waiting != "", v.waiting)
+	for _, topic := range v.progress().Topics {
+		waiting = appendIf(waiting, topic.Waiting != "", topic.Topic+": "+topic.Waiting)
+	}
+	return waiting
+}
+
 // Progress tells how far a mirror's changes have been carried out, for the topics that the names or patterns select, or all.
 func (s *Service) Progress(ctx context.Context, mirror string, topics []string) (api.Progress, error) {
 	v, err := s.survey(ctx, mirror, topics)
@@ -138,7 +147,7 @@ func (s *Service) Status(ctx context.Context, mirror string, topics []string) (a
 	}
 	status := api.MirrorStatus{
 		Mirror: mirror, Generation: v.mirror.Generation, SourceClusterID: v.mirror.SourceClusterID, State: v.mirror.Desired(),
-		Settled: v.waiting == "" && !slices.ContainsFunc(v.progress().Topics, func(t api.TopicProgress) bool { return t.Waiting != "" }),
+		Settled: len(v.unsettled()) == 0,
 		Topics:  v.topics, Tasks: v.tasks,
 	}
 	mirrored := v.mirrored()

@@ -21,9 +21,9 @@ func (e *otherEngine) Report(context.Context, string, []string) (api.EngineRepor
 	return *e.report, nil
 }
 
-func observed(topic string, mirrorGeneration int64) api.TopicStatus {
+func observed(topic string, generation int64) api.TopicStatus {
 	return api.TopicStatus{
-		Topic: topic, ObservedGeneration: 1, ObservedMirrorGeneration: mirrorGeneration,
+		Topic: topic, ObservedGeneration: generation, ObservedMirrorGeneration: generation,
 		Partitions: []api.PartitionStatus{{Topic: topic, State: api.StateMirroring}},
 	}
 }

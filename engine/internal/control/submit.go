@@ -71,6 +71,7 @@ func (s *Service) attempt(ctx context.Context, o api.Options, edit func(context.
 // review refuses a draft that cannot work, and notes what else it brings about. It changes nothing.
 func (s *Service) review(ctx context.Context, d *draft) error {
 	d.resolve()
+	d.endCatchUp()
 	for _, check := range []func(context.Context, *draft) error{
 		s.checkRestarts, s.checkConnection, s.checkDestination, s.checkACLSync,
 		s.takeMatched, s.chooseRepairs, s.checkStarts, s.checkPromotion,

@@ -43,6 +43,24 @@ func TestAPromotionLosesNothingAndGroupsKeepFollowing(t *testing.T) {
 	p.dst.WaitCommitted(t, group, p.topic, 0, end)
 }
 
+func TestAPromotionBringsOverWhatTheNextRefreshWould(t *testing.T) {
+	t.Parallel()
+	p := mirrored(t, 1, 5)
+	p.spec.RefreshInterval = "24h"
+	p.Put(t, p.spec)
+	p.src.SetTopicConfigs(t, p.topic, "retention.ms=123456789")
+	grown, err := p.src.Admin(t).UpdatePartitions(patient(t), 2, p.topic)
+	must(t, err)
+	must(t, grown.Error())
+	p.src.Produce(t, kafkatest.Records(p.topic, 1, 3))
+
+	p.Run(t, api.CommandPromote)
+	endsAt(t, p.dst, p.topic, 5, 3)
+	if retention := p.dst.TopicConfigs(t, p.topic)["retention.ms"]; retention != "123456789" {
+		t.Errorf("retention.ms is %s on the destination", retention)
+	}
+}
+
 func TestAPromotionThatWouldLoseSomethingChangesNothing(t *testing.T) {
 	t.Parallel()
 	p := mirrored(t, 2, 5)
