@@ -12,6 +12,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/tftest"
 )
 
 func TestAnEngineThatCannotAnswerDropsNothingFromTheState(t *testing.T) {
@@ -27,6 +28,9 @@ func TestAnEngineThatCannotAnswerDropsNothingFromTheState(t *testing.T) {
 
 	f.engine.Kill()
 	refresh("Cannot reach the engine", f.engine.Endpoint())
+	fresh := tftest.New(t, f.engine.Endpoint())
+	fresh.Write(t, f.namedMirror("new", "new"))
+	fresh.TryPlan(t).Refuses(t, "Cannot reach the engine", "kafka-mirror serve")
 
 	proxy := f.destination.Proxy(t)
 	proxy.Down()
