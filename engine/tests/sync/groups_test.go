@@ -55,7 +55,7 @@ func (m member) consume(t testing.TB, count int) int64 {
 
 // nextGeneration makes a client speak KIP-848's protocol.
 func nextGeneration() kgo.Opt {
-	//nolint:staticcheck // franz-go asks for this very key.
+	//nolint:revive,staticcheck // franz-go asks for this very key.
 	return kgo.WithContext(context.WithValue(context.Background(), "opt_in_kafka_next_gen_balancer_beta", true))
 }
 

@@ -59,4 +59,3 @@ func TestAnOlderDestinationTakesACLsAndGroupsAndReportsShareGroups(t *testing.T)
 	m.Run(t, api.CommandStop)
 	must(t, tryWrite(t, p.dst, app, topic))
 }
-
