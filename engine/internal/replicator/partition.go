@@ -76,6 +76,8 @@ type Partition struct {
 	poked  chan struct{}
 
 	retries backoff.Backoff
+	// hush calls off a failure that is about to be shown.
+	hush func()
 	// strikes counts the refusals of one batch that a change of configs might cure.
 	strikes int
 	// checked is the log end up to which the destination is known to be right, or -1.
@@ -106,7 +108,7 @@ func NewPartition(name string, record state.Partition, topic Topic, lease state.
 	p := &Partition{
 		name:  broker.TopicPartition{Topic: name, Partition: record.Partition},
 		topic: topic, lease: lease, log: log.With("partition", record.Partition),
-		poked: make(chan struct{}, 1), checked: -1, inspected: -1, leaderEpoch: -1, record: record,
+		poked: make(chan struct{}, 1), hush: func() {}, checked: -1, inspected: -1, leaderEpoch: -1, record: record,
 		source: sourceEnds{api.UnknownOffset, api.UnknownOffset, api.UnknownOffset},
 		status: api.PartitionStatus{Topic: name, Partition: record.Partition, State: record.State, DestinationOffset: api.UnknownOffset},
 	}

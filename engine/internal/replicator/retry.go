@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -34,6 +35,7 @@ var ErrNeedsFiller = errors.New("a large gap needs filler")
 // retry repeats an attempt until it succeeds or ctx ends. It returns a
 // [state.Failure] if that is what stopped it, and leaves it to the caller.
 func (p *Partition) retry(ctx context.Context, attempt func(context.Context) error) error {
+	defer func() { p.hush() }()
 	for {
 		err := attempt(ctx)
 		if err == nil {
@@ -76,15 +78,31 @@ func (p *Partition) setBack(err error) {
 	if p.writer.InDoubt() {
 		p.Fire(lifecycle.Doubt)
 	}
-	if attempts < quietAttempts && p.retries.Lasted() < quietFor {
-		return
-	}
 	cause := api.CauseDestinationUnavailable
 	if failed, ok := errors.AsType[*broker.Error](err); ok && failed.Side == broker.Source {
 		cause = api.CauseSourceUnavailable
 	}
-	p.edit(func(s *api.PartitionStatus) { s.RetryAttempt, s.Cause, s.ErrorMessage = attempts, cause, err.Error() })
-	p.Fire(lifecycle.Fail)
+	show := func() {
+		p.edit(func(s *api.PartitionStatus) { s.RetryAttempt, s.Cause, s.ErrorMessage = attempts, cause, err.Error() })
+		p.Fire(lifecycle.Fail)
+	}
+	p.hush()
+	switch left := quietFor - p.retries.Lasted(); {
+	case attempts >= quietAttempts || left <= 0:
+		show()
+	case cause == api.CauseSourceUnavailable:
+		// The next attempt on a dead source takes many seconds to fail.
+		shown := make(chan struct{})
+		timer := time.AfterFunc(left, func() {
+			defer close(shown)
+			show()
+		})
+		p.hush = sync.OnceFunc(func() {
+			if !timer.Stop() {
+				<-shown
+			}
+		})
+	}
 }
 
 // healthy forgets the failures so far.
@@ -92,6 +110,7 @@ func (p *Partition) healthy() {
 	if p.retries.Attempts() == 0 {
 		return
 	}
+	p.hush()
 	p.retries.Reset()
 	p.edit(func(s *api.PartitionStatus) { s.RetryAttempt, s.Cause, s.ErrorMessage = 0, "", "" })
 }

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/broker"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lifecycle"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/protocol"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/replicator"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
@@ -83,6 +85,7 @@ func (r *Runner) deleteTopic(ctx context.Context, old broker.Topic) error {
 	req := kmsg.NewPtrDeleteTopicsRequest()
 	req.TopicNames = []string{r.name}
 	req.Topics = []kmsg.DeleteTopicsRequestTopic{{TopicID: old.Partitions[0].TopicID}}
+	r.deletedAt = time.Now()
 	resp, err := req.RequestWith(ctx, r.Mirror.Destination.Client())
 	if err == nil && len(resp.Topics) == 1 {
 		err = kerr.ErrorForCode(resp.Topics[0].ErrorCode)
@@ -134,16 +137,20 @@ func (r *Runner) abandonRebuild(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !saved(rebuild) {
-		return r.update(ctx, func(_ *state.Tx, c *state.Copy) { c.Rebuild = nil })
+	switch {
+	case saved(rebuild) && !isOld(rebuild, found):
+		return r.replace(ctx)
+	case r.deleting():
+		// It must not take the topic from its new writers, and sending it again would lose what is still there.
+		return errors.New("a rebuild's request to delete the topic may still be on its way")
 	}
-	// A deletion may be on its way, and must not take the topic from its new writers.
-	if isOld(rebuild, found) {
-		if err := r.deleteTopic(ctx, found); err != nil {
-			return err
-		}
-	}
-	return r.replace(ctx)
+	return r.update(ctx, func(_ *state.Tx, c *state.Copy) { c.Rebuild = nil })
+}
+
+// deleting reports that a request to delete the topic may yet take effect.
+func (r *Runner) deleting() bool {
+	rebuild := r.copy().Rebuild
+	return rebuild != nil && !rebuild.Recreated && saved(rebuild) && time.Since(r.deletedAt) < protocol.Lifetime
 }
 
 // rebuilt reports that the new topic has all that the old one shared with the

@@ -71,6 +71,8 @@ type Runner struct {
 	// configs serialises changes to the topic's configs, and guards batchBytes.
 	configs    sync.Mutex
 	batchBytes int32
+	// deletedAt is when a request to delete the topic may last have been sent, if one may be out.
+	deletedAt time.Time
 	// starts holds the destination's log starts at the last refresh.
 	starts []int64
 
@@ -88,6 +90,9 @@ func New(config Config) *Runner {
 		woken: make(chan struct{}, 1), changed: make(chan struct{}, 1), amiss: map[broker.Side]time.Time{},
 	}
 	r.Log = config.Log.With("topic", r.name)
+	if !config.Clean {
+		r.deletedAt = r.began
+	}
 	copied := r.copy()
 	r.load(config.Clean || copied.Writable || copied.Stopped)
 	return r
@@ -168,7 +173,7 @@ func (r *Runner) Run(ctx context.Context) (clean bool) {
 		cancel()
 		pursuit.Wait()
 	}
-	return !slices.ContainsFunc(r.all(), (*replicator.Partition).Outstanding)
+	return !r.deleting() && !slices.ContainsFunc(r.all(), (*replicator.Partition).Outstanding)
 }
 
 func (r *Runner) awaitOtherGoal(ctx context.Context, w wanted) {

@@ -176,7 +176,8 @@ func (r *Runner) lastCopy(ctx context.Context) {
 			defer done()
 			err = p.Copy(copying)
 		}()
-		for backoff.Sleep(copying, 20*time.Millisecond) == nil && p.Status().DestinationOffset < stable { //nolint:revive // The condition is the wait.
+		for copying.Err() == nil && p.Status().DestinationOffset < stable {
+			_ = backoff.Sleep(copying, 20*time.Millisecond)
 		}
 		done()
 		if <-ended; p.Status().DestinationOffset >= stable {
