@@ -51,7 +51,7 @@ func TestRestampChangesOnlyTheHeader(t *testing.T) {
 
 func TestABatchCutShortIsIgnored(t *testing.T) {
 	raw := sample().Encode()
-	for cut := range len(raw) {
+	for cut := range raw {
 		count := 0
 		for _, err := range batch.Each(slices.Concat(raw, raw[:cut])) {
 			if count++; err != nil {

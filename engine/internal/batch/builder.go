@@ -19,7 +19,8 @@ func (b *Builder) Add(r Record) {
 	}
 	b.maxTimestamp = max(b.maxTimestamp, r.Timestamp)
 
-	body := append(b.body[:0], 0)
+	body := b.body[:0]
+	body = append(body, 0) // A record's attributes are unused.
 	body = binary.AppendVarint(body, r.Timestamp-b.baseTimestamp)
 	body = binary.AppendVarint(body, int64(b.records))
 	body = appendVarintBytes(body, r.Key)

@@ -53,8 +53,8 @@ func TestStartFromChoosesTheFirstRecord(t *testing.T) {
 	t.Parallel()
 	source, destination := sharedClusters(t)
 	first := time.Now().Add(-time.Hour).Truncate(time.Second)
-	at := func(seconds time.Duration) api.StartFrom {
-		return api.StartFrom(first.Add(seconds * time.Second).Format(time.RFC3339))
+	at := func(seconds int) api.StartFrom {
+		return api.StartFrom(first.Add(time.Duration(seconds) * time.Second).Format(time.RFC3339))
 	}
 	m := startMirror(t, source, destination)
 	starts := map[string]int64{}

@@ -2,10 +2,12 @@ package logs
 
 import (
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
 )
 
@@ -89,17 +91,32 @@ func mirrorOldFormats(t *testing.T, source, destination *kafkatest.Cluster) {
 	requireEqual(t, "the records that verify compared", total, requireVerified(t, m))
 }
 
+// noticeRecreation replaces a topic with a longer one, once behind a stopped engine and once behind a frozen one.
 func noticeRecreation(t *testing.T, source, destination *kafkatest.Cluster) {
 	t.Helper()
 	topic := source.NewTopic(t, 1)
 	source.Fill(t, topic, 10)
-	m := startMirror(t, source, destination, topic)
-	m.WaitCaughtUp(t, source, topic)
+	frozenTopic := source.NewTopic(t, 1)
+	source.Fill(t, frozenTopic, 10)
+	mirrors := map[string]*enginetest.Mirror{
+		topic: startMirror(t, source, destination, topic), frozenTopic: startMirror(t, source, destination, frozenTopic),
+	}
+	for topic, m := range mirrors {
+		m.WaitCaughtUp(t, source, topic)
+	}
 
-	m.Engine.Terminate(t)
-	recreate(t, source, topic, 10, 10)
-	m.Engine.Restart(t)
+	mirrors[topic].Engine.Terminate(t)
+	mirrors[frozenTopic].Engine.Freeze()
+	// The freeze outlasts the fetch that is out, so no error tells the engine of the deletion.
+	time.Sleep(3 * time.Second)
+	for topic := range mirrors {
+		recreate(t, source, topic, 10, 10)
+	}
+	mirrors[frozenTopic].Engine.Thaw()
+	mirrors[topic].Engine.Restart(t)
 
-	m.WaitPartition(t, topic, 0, "fails for good", func(p api.PartitionStatus) bool { return p.State == api.StateFailed && p.RetryAttempt == -1 })
-	requireEqual(t, "the log end", []int64{10}, destination.EndOffsets(t, topic))
+	for topic, m := range mirrors {
+		m.WaitPartition(t, topic, 0, "fails for good", func(p api.PartitionStatus) bool { return p.State == api.StateFailed && p.RetryAttempt == -1 })
+		requireEqual(t, "the log end", []int64{10}, destination.EndOffsets(t, topic))
+	}
 }
