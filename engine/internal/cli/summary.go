@@ -20,6 +20,10 @@ func printSummary(out io.Writer, status api.MirrorStatus, now time.Time) {
 	printLine(out, "  Failover-ready: "+verdict(status.FailoverReady, status.FailoverReadyReason))
 	var n notes
 	for _, task := range status.Tasks {
+		if status.State == api.Stopped && task.LastError == "" {
+			// Nothing follows a stopped mirror's source, so a success would say nothing.
+			continue
+		}
 		printLine(out, fmt.Sprintf("  Sync of %s: %s", strings.ReplaceAll(string(task.Task), "_", " "), taskSummary(task, now)))
 		for _, skip := range task.Skipped {
 			n.add(skip.Name, "skipped: "+skip.Reason)

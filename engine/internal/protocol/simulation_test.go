@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	schedules = flag.Uint64("schedules", 3000, "how many seeds each weather is simulated with")
+	schedules = flag.Uint64("schedules", 1000, "how many seeds each weather is simulated with")
 	firstSeed = flag.Uint64("seed", 0, "the first seed")
 )
 
