@@ -32,8 +32,7 @@ demo: build
 test-full: TAGS = full
 test test-full: test-tools
 	go build -race -o $(RACE_ENGINE) ./engine/cmd/kafka-mirror
-	$(TEST_ENV) KAFKATEST_ENGINE=$(RACE_ENGINE) $(WITH_KAFKA) \
-		go test -race -count=1 -parallel=4 -timeout=30m -tags='$(TAGS)' -run='$(RUN)' $(PKG)
+	$(TEST_ENV) KAFKATEST_ENGINE=$(RACE_ENGINE) $(WITH_KAFKA) scripts/test '$(PKG)' -tags='$(TAGS)' -run='$(RUN)'
 
 # Without the last two, only the tests that use them fail.
 test-tools:
@@ -48,9 +47,10 @@ chaos:
 	@scripts/need java mvn
 	go test -v -count=1 -timeout=0 ./engine/tests/chaos -chaos.seed=$(SEED) -chaos.faults=$(FAULTS) -chaos.pause=$(PAUSE)
 
-# One package at a time, so that benchmarks do not compete.
+# The engine beside MirrorMaker 2, or the benchmarks of PKG, one package at a time so that they do not compete.
+bench: BENCH = $(if $(filter file,$(origin PKG)),./engine/tests/compare,$(PKG))
 bench: test-tools
-	$(TEST_ENV) go test -p=1 -timeout=60m -tags=full -run='^$$' -bench='$(RUN)' $(PKG)
+	$(TEST_ENV) go test -p=1 -timeout=0 -tags=full -run='^$$' -bench='$(RUN)' -benchtime=1x $(BENCH) $(ARGS)
 
 lint:
 	@scripts/need golangci-lint
