@@ -14,6 +14,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/protocol"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/wake"
 )
 
 // warmFor is how long after a reply a connection is taken to be still open.
@@ -103,15 +104,8 @@ func (s *sender) enqueue(w *write) *queue {
 		}
 	}
 	q.writes = append(q.writes, w)
-	q.signal()
+	wake.Send(q.wake)
 	return q
-}
-
-func (q *queue) signal() {
-	select {
-	case q.wake <- struct{}{}:
-	default:
-	}
 }
 
 func (s *sender) withdraw(q *queue, w *write) bool {
@@ -163,7 +157,7 @@ func (s *sender) take(q *queue) []*write {
 	}
 	writes := slices.Clone(q.writes[:n])
 	if q.writes = slices.Delete(q.writes, 0, n); len(q.writes) > 0 {
-		q.signal()
+		wake.Send(q.wake)
 	}
 	return writes
 }

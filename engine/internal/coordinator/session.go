@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/wake"
 )
 
 const (
@@ -138,8 +139,5 @@ func (s *session) prolong(sent time.Time) {
 }
 
 func (s *session) askToRejoin() {
-	select {
-	case s.rejoin <- struct{}{}:
-	default:
-	}
+	wake.Send(s.rejoin)
 }

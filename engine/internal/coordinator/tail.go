@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/wake"
 )
 
 // The isolation levels of ListOffsets, by the offset that they give.
@@ -125,10 +126,7 @@ func (t *tail) decode(log *shardLog, r *kgo.Record) (state.Change, bool) {
 		err = fmt.Errorf("%w; a tombstone for that key in that partition removes it", err)
 	}
 	log.refused[string(r.Key)] = refusal{fmt.Errorf("topic %s, partition %d, offset %d: %w", t.topic, r.Partition, r.Offset, err)}
-	select {
-	case t.unreadable <- struct{}{}:
-	default:
-	}
+	wake.Send(t.unreadable)
 	return change, false
 }
 

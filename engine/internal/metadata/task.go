@@ -12,6 +12,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/wake"
 )
 
 const (
@@ -88,10 +89,7 @@ type alarm chan struct{}
 func newAlarm() alarm { return make(alarm, 1) }
 
 func (a alarm) ring() {
-	select {
-	case a <- struct{}{}:
-	default:
-	}
+	wake.Send(a)
 }
 
 // watch rings when a spec, a claim or a copy changes.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/broker"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/planner"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/wake"
 )
 
 const (
@@ -160,7 +161,7 @@ func (f *feed) deliver(offset int64, fetched planner.Fetched, ends sourceEnds) i
 		f.chunks = append(f.chunks, c)
 		f.next, f.pending, f.holes = steps[len(steps)-1].End(), f.pending+useful, f.holes+holes
 	}
-	signal(f.ready)
+	wake.Send(f.ready)
 	return useful - stepBytes*len(steps)
 }
 
@@ -170,7 +171,7 @@ func (f *feed) acknowledge() {
 	defer f.mu.Unlock()
 	if !f.answered {
 		f.answered = true
-		signal(f.ready)
+		wake.Send(f.ready)
 	}
 }
 
@@ -179,13 +180,6 @@ func (f *feed) fail(err error) {
 	defer f.mu.Unlock()
 	if f.err == nil {
 		f.err = broker.Source.Wrap("fetch", err)
-		signal(f.ready)
-	}
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
+		wake.Send(f.ready)
 	}
 }

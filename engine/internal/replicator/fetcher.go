@@ -14,6 +14,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/broker"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/wake"
 )
 
 const (
@@ -80,7 +81,7 @@ func (f *fetcher) touch(feed *feed) {
 	f.mu.Lock()
 	f.changed[feed.leader.TopicPartition] = struct{}{}
 	f.mu.Unlock()
-	signal(f.wake)
+	wake.Send(f.wake)
 }
 
 func (f *fetcher) run(ctx context.Context) {

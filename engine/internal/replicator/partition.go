@@ -20,6 +20,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lineage"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/protocol"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/wake"
 )
 
 // Topic is what a partition needs of its topic. An error that wraps a
@@ -133,7 +134,7 @@ func (p *Partition) Record() state.Partition {
 func (p *Partition) Outstanding() bool { return p.writer.Outstanding() }
 
 // Poke asks a copying partition to check both logs.
-func (p *Partition) Poke() { signal(p.poked) }
+func (p *Partition) Poke() { wake.Send(p.poked) }
 
 // Put writes a partition's record in a transaction.
 func Put(tx *state.Tx, topic string, record state.Partition) {

@@ -9,6 +9,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/protocol"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/topic"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/wake"
 )
 
 // drainFor is how long writes in flight are waited for at a handover. The lease lasts a little longer.
@@ -28,7 +29,7 @@ func (s *shard) Over() <-chan struct{} { return s.over }
 
 func (s *shard) note(home state.Home) {
 	s.pending[home] = struct{}{}
-	signal(s.woken)
+	wake.Send(s.woken)
 }
 
 // Serve runs the shard's topics until ctx ends. It reports whether no write of unknown fate is left behind.
@@ -42,7 +43,7 @@ func (s *Supervisor) Serve(ctx context.Context, lease state.Lease) (clean bool) 
 		}
 	}
 	s.mu.Unlock()
-	signal(s.woken)
+	wake.Send(s.woken)
 
 	var runners sync.WaitGroup
 	var doubt atomic.Bool
@@ -107,5 +108,5 @@ func (s *Supervisor) dismiss(held *shard, runner *topic.Runner) {
 	delete(s.runners, home)
 	// The topic may have been claimed again meanwhile.
 	held.note(home)
-	signal(s.woken)
+	wake.Send(s.woken)
 }

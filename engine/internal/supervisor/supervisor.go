@@ -20,6 +20,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/replicator"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/topic"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/wake"
 )
 
 // DefaultMaxBufferBytes is the default of [Config.MaxBufferBytes].
@@ -93,7 +94,7 @@ func (s *Supervisor) changed(key state.Key) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	signal(s.woken)
+	wake.Send(s.woken)
 	if key.Table == state.Topics.Name() {
 		if runner := s.runners[key.Home]; runner != nil {
 			runner.Wake()
@@ -216,11 +217,4 @@ func (s *Supervisor) SyncGroups(ctx context.Context, name string, topics []strin
 		return nil, fmt.Errorf("this engine does not run the mirror %q yet", name)
 	}
 	return m.shared.Groups.SyncNow(ctx, topics)
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

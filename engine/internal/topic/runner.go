@@ -23,6 +23,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metadata"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/replicator"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/wake"
 )
 
 // orphanAfter is how long a claim may name a mirror that the view lacks before it is taken to be deleted.
@@ -99,7 +100,7 @@ func New(config Config) *Runner {
 }
 
 // Wake tells the runner that its claim or its mirror may have changed.
-func (r *Runner) Wake() { signal(r.woken) }
+func (r *Runner) Wake() { wake.Send(r.woken) }
 
 // goal is the part of the specs whose change interrupts what the runner is doing.
 type goal struct {
@@ -180,7 +181,7 @@ func (r *Runner) awaitOtherGoal(ctx context.Context, w wanted) {
 	for current := w; current.goal == w.goal; current = r.wanted() {
 		if current.claim.Generation != w.claim.Generation || current.mirror.Generation != w.mirror.Generation {
 			w = current
-			signal(r.changed)
+			wake.Send(r.changed)
 		}
 		var due <-chan time.Time
 		if !current.until.IsZero() {
@@ -288,11 +289,4 @@ func (r *Runner) update(ctx context.Context, change func(*state.Tx, *state.Copy)
 		state.Copies.Put(tx, r.home, "", copied)
 		return nil
 	}))
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

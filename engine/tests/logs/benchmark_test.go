@@ -2,11 +2,8 @@ package logs
 
 import (
 	"flag"
-	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"testing"
 	"time"
 
@@ -53,7 +50,7 @@ func benchmarkAlignment(b *testing.B, log logtest.Log, target time.Duration, con
 		disk = max(disk, watchAlignment(b, m, destination, topic, log.End(), began.Add(4*target)))
 		slowest = max(slowest, time.Since(began))
 		b.StopTimer()
-		memory = max(memory, peakMemory(b, m.Engine))
+		memory = max(memory, int64(enginetest.Usage(b, m.Engine.PID()).PeakMiB*(1<<20)))
 		requireEqual(b, "the records that verify compared", int64(len(log)), requireVerified(b, m))
 		b.StartTimer()
 	}
@@ -88,13 +85,4 @@ func diskUse(cluster *kafkatest.Cluster, topic string) (size int64) {
 		}
 	}
 	return size
-}
-
-// peakMemory returns the engine's peak resident set, which Linux keeps.
-func peakMemory(b *testing.B, engine *enginetest.Engine) int64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", engine.PID()))
-	check(b, err)
-	kibibytes, err := strconv.ParseInt(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]), 10, 64)
-	check(b, err)
-	return kibibytes << 10
 }
