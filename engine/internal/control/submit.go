@@ -99,7 +99,7 @@ func (s *Service) result(d *draft) api.Result {
 		}
 		if action := t.action(); action != "" {
 			result.Plan.Topics = append(result.Plan.Topics, api.TopicPlan{
-				Topic: t.claim.Name, Action: action, From: t.from, To: t.to, Path: s.path(d, t),
+				Topic: t.claim.Name, Action: action, From: t.from, To: t.to, Path: s.path(t),
 				RecordsAtStake: t.atStake, AlignmentOffsets: t.alignment,
 			})
 		}
@@ -130,7 +130,7 @@ func (t *topicDraft) action() api.Action {
 }
 
 // path returns the states that the topic's least settled partition will pass through.
-func (s *Service) path(d *draft, t *topicDraft) []api.PartitionState {
+func (s *Service) path(t *topicDraft) []api.PartitionState {
 	from := cmp.Or(t.observed, s.storedState(t))
 	event := lifecycle.Retry
 	if t.rebuild {

@@ -24,7 +24,7 @@ func (s *Service) warnOfFailover(ctx context.Context, d *draft) {
 	for i, t := range moving {
 		status := seen.topics[i]
 		t.observed, t.atStake = leastSettled(status), stake.add(status)
-		if path := arrows(s.path(d, t)); !slices.Contains(paths, path) {
+		if path := arrows(s.path(t)); !slices.Contains(paths, path) {
 			paths = append(paths, path)
 		}
 		if t.promoted() {
