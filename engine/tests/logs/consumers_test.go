@@ -1,6 +1,7 @@
 package logs
 
 import (
+	"context"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -59,7 +60,9 @@ func consoleConsumer(t *testing.T, cluster *kafkatest.Cluster, pattern, isolatio
 
 func kcat(t *testing.T, cluster *kafkatest.Cluster, topic, isolation, format string) []string {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), "kcat", "-C", "-e", "-q", "-b", cluster.Bootstrap(), "-t", topic, "-o", "beginning",
+	ctx, cancel := context.WithTimeout(t.Context(), kafkatest.Patience)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "kcat", "-C", "-e", "-q", "-b", cluster.Bootstrap(), "-t", topic, "-o", "beginning",
 		"-X", "isolation.level="+isolation, "-X", "check.crcs=true", "-f", format+recordEnd)
 	var stderr strings.Builder
 	cmd.Stderr = &stderr

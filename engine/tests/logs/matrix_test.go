@@ -23,7 +23,8 @@ func TestEverySourceMirrorsToEveryDestination(t *testing.T) {
 					mirrorAndFailOver(t, source, destination)
 					mirrorGenerated(t, source, destination, plantMix(t, source, 1000*(i+1), 2))
 					if from == kafkatest.V2_1 || from == kafkatest.V2_8 {
-						mirrorOldFormats(t, source, destination)
+						// kcat never gets past the first fetch of this v0 log on a 2.8 source.
+						mirrorOldFormats(t, source, destination, from == kafkatest.V2_1)
 					}
 					noticeRecreation(t, source, destination)
 				})

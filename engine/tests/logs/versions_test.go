@@ -15,7 +15,7 @@ func TestTheOldestSource(t *testing.T) {
 	t.Parallel()
 	source, destination := kafkatest.Start(t, kafkatest.Options{Version: kafkatest.V2_1}), kafkatest.Destination(t)
 	t.Run("mirrors and fails over", func(t *testing.T) { mirrorAndFailOver(t, source, destination) })
-	t.Run("old message formats", func(t *testing.T) { mirrorOldFormats(t, source, destination) })
+	t.Run("old message formats", func(t *testing.T) { mirrorOldFormats(t, source, destination, true) })
 	t.Run("a re-created topic is noticed without topic IDs", func(t *testing.T) { noticeRecreation(t, source, destination) })
 }
 
@@ -47,7 +47,7 @@ const (
 
 // mirrorOldFormats has a ZooKeeper broker write v0 and v1 itself. What was produced is the
 // measure, since franz-go misreads some of these batches.
-func mirrorOldFormats(t *testing.T, source, destination *kafkatest.Cluster) {
+func mirrorOldFormats(t *testing.T, source, destination *kafkatest.Cluster, kcatReadsSource bool) {
 	t.Helper()
 	m := startMirror(t, source, destination)
 	var total int64
@@ -86,7 +86,11 @@ func mirrorOldFormats(t *testing.T, source, destination *kafkatest.Cluster) {
 			format = "%o %k %s"
 			requireEqual(t, "the timestamp of a v0 record", -1, got[0].Timestamp.UnixMilli())
 		}
-		requireEqual(t, "kcat's output", kcat(t, source, topic, "read_uncommitted", format), kcat(t, destination, topic, "read_uncommitted", format))
+		printed := kcat(t, destination, topic, "read_uncommitted", format)
+		requireEqual(t, "the records that kcat printed", len(want), len(printed))
+		if kcatReadsSource {
+			requireEqual(t, "kcat's output", kcat(t, source, topic, "read_uncommitted", format), printed)
+		}
 	}
 	requireEqual(t, "the records that verify compared", total, requireVerified(t, m))
 }
