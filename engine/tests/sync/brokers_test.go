@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
@@ -64,10 +65,10 @@ func TestJavaConsumersResumeAfterTheSourceLostABrokerAndItsEpochRanAhead(t *test
 
 	// Broker 2 leads the partition and coordinates the group. Until the others have given it up, the group is stale.
 	src.Broker(2).Freeze()
-	stale := waitTask(t, m, api.TaskGroups, "fails", func(s api.TaskStatus) bool { return strings.Contains(s.LastError, "source") })
-	if stale.LastSuccess.IsZero() || !stale.LastErrorAt.After(stale.LastSuccess) {
-		t.Errorf("status = %+v, want a last success before the error", stale)
-	}
+	// The round may fail, or outlast the wait: either way it must not count as a success.
+	waitTask(t, m, api.TaskGroups, "shows its age", func(s api.TaskStatus) bool {
+		return !s.LastSuccess.IsZero() && time.Since(s.LastSuccess) > 3*time.Second
+	})
 	src.Broker(2).Kill()
 	src.Fill(t, topic, 10)
 	src.Commit(t, group, topic, 0, 25)
