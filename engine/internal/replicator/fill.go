@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// trimEvery bounds the filler that the destination holds at a time, at about 17 MB.
+	// trimEvery bounds the filler above the log start, at about 17 MB. The broker frees what is below it at its next retention check.
 	trimEvery = 20_000_000
 	// spareOffsets are left at the end of the last hole. The cleaner skips the
 	// active segment, and only an append rolls that: padding them does.

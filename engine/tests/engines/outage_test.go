@@ -94,7 +94,7 @@ func TestAStuckPartitionCostsLittleAndHoldsNothingElseUp(t *testing.T) {
 }
 
 // jam makes the topic's first partition look as if its broker's disk had failed.
-func jam(t *testing.T, proxy *kafkatest.Proxy, destination *kafkatest.Cluster, topic string) (mend func()) {
+func jam(t testing.TB, proxy *kafkatest.Proxy, destination *kafkatest.Cluster, topic string) (mend func()) {
 	t.Helper()
 	var mended atomic.Bool
 	topics, err := destination.Admin(t).ListTopics(t.Context(), topic)

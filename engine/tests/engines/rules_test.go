@@ -71,7 +71,7 @@ func TestOfTwoConcurrentAppliesOneWinsAndTheOtherIsTold(t *testing.T) {
 }
 
 // bulk writes so many batches of 50 kB to the topic's first partition.
-func bulk(t *testing.T, cluster *kafkatest.Cluster, topic string, batches int) (bytes int64) {
+func bulk(t testing.TB, cluster *kafkatest.Cluster, topic string, batches int) (bytes int64) {
 	t.Helper()
 	const size = 50_000
 	records := kafkatest.Records(topic, 0, batches)
