@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -77,6 +78,9 @@ func (m *member) heartbeat(ctx context.Context) {
 	switch valid := m.session.valid(); {
 	case err == nil && valid:
 		m.c.reach.clear()
+	case errors.Is(err, context.DeadlineExceeded) && !valid:
+		// A diagnosis would wait on the same silent broker, and put off the heartbeat that finds its successor.
+		m.c.reach.report(fmt.Errorf("%s: %w", m.c.cfg.Destination, err))
 	case err != nil && !valid && ctx.Err() == nil:
 		m.c.reach.report(m.c.explain(ctx, err))
 	}
