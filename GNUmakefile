@@ -34,10 +34,10 @@ test test-full: test-tools
 	go build -race -o $(RACE_ENGINE) ./engine/cmd/kafka-mirror
 	$(TEST_ENV) KAFKATEST_ENGINE=$(RACE_ENGINE) $(WITH_KAFKA) scripts/test '$(PKG)' -tags='$(TAGS)' -run='$(RUN)'
 
-# Without the last two, only the tests that use them fail.
+# Without one of the second line, only the tests that use it fail.
 test-tools:
 	@scripts/need java mvn terraform
-	-@scripts/need terraform-new kcat
+	-@scripts/need terraform-new tofu kcat promtool prometheus chromium
 
 # SEED=0 picks a seed, and the run prints it. PAUSE sets the pace, and with FAULTS the duration.
 SEED ?= 0
