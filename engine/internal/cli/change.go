@@ -6,13 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 )
@@ -86,11 +84,6 @@ func interrupted(ctx context.Context, err error) error {
 		return err
 	}
 	return fmt.Errorf("gave up before the engine answered (%w); `kafka-mirror describe` shows whether the change was stored", context.Cause(ctx))
-}
-
-func isTerminal[Stream any](stream Stream) bool {
-	file, ok := any(stream).(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // confirm asks if a dry run finds something that cannot be undone. It returns the warnings that it showed.

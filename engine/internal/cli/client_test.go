@@ -28,7 +28,7 @@ type outcome struct {
 func runCommand(t *testing.T, args ...string) outcome {
 	t.Helper()
 	var stdout, stderr strings.Builder
-	code := Run(t.Context(), args, strings.NewReader(""), &stdout, &stderr)
+	code := Run(t.Context(), "1.2.3", args, strings.NewReader(""), &stdout, &stderr)
 	return outcome{stdout.String(), stderr.String(), code}
 }
 

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -15,16 +14,17 @@ import (
 
 // Main runs the process's command line and returns its exit code. The first
 // SIGINT or SIGTERM asks the command to finish; a second ends the process.
-func Main() int {
+func Main(version string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop)
-	return Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+	return Run(ctx, version, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
 }
 
 // Run runs one command line and returns its exit code.
-func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+func Run(ctx context.Context, version string, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := newRootCommand()
+	root.Version = version
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
@@ -40,7 +40,6 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "kafka-mirror",
 		Short:         "Mirror Kafka topics between clusters at identical offsets",
-		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -52,11 +51,4 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newSandboxCommand())
 	root.AddCommand(newServeCommand())
 	return root
-}
-
-func version() string {
-	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
-		return build.Main.Version
-	}
-	return "(devel)"
 }

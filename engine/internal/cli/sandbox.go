@@ -30,6 +30,7 @@ func newSandboxCommand() *cobra.Command {
 			}
 			config.Commands, config.Console = readLines(ctx, cmd.InOrStdin()), cmd.OutOrStdout()
 			config.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+			config.Version = cmd.Root().Version
 			return sandbox.Run(ctx, config)
 		},
 	}

@@ -50,6 +50,7 @@ func newServeCommand() *cobra.Command {
 			if err := f.openListener(); err != nil {
 				return err
 			}
+			f.config.Version = cmd.Root().Version
 			return daemon.Run(cmd.Context(), f.config)
 		},
 	}

@@ -26,6 +26,8 @@ type Config struct {
 	// Listener takes the API's requests. Run closes it.
 	Listener net.Listener
 	Log      *slog.Logger
+	// Version is the program's, for logs and metrics.
+	Version string
 
 	// API holds the certificate and the tokens. Its Log is filled in.
 	API     guard.Config

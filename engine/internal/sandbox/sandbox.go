@@ -32,6 +32,8 @@ type Config struct {
 	// Console takes the addresses and the answers to commands.
 	Console io.Writer
 	Log     *slog.Logger
+	// Version is the program's.
+	Version string
 }
 
 // Run serves until ctx ends.
@@ -54,7 +56,7 @@ func Run(ctx context.Context, config Config) error {
 	parts, ctx := errgroup.WithContext(ctx)
 	parts.Go(func() error {
 		return daemon.Run(ctx, daemon.Config{
-			Destination: connect.Plaintext(destination.ListenAddrs()...), Listener: config.Listener, Log: config.Log,
+			Destination: connect.Plaintext(destination.ListenAddrs()...), Listener: config.Listener, Log: config.Log, Version: config.Version,
 		})
 	})
 	parts.Go(func() error {
