@@ -42,7 +42,7 @@ type change struct {
 // run sends a change, prints its plan, and waits for its effect.
 func (f *changeFlags) run(cmd *cobra.Command, c change) error {
 	if f.timeout <= 0 {
-		return fmt.Errorf("--timeout %s: give a length of time above zero, such as 5m", f.timeout)
+		return exitUsage.because(fmt.Errorf("--timeout %s: give a length of time above zero, such as 5m", f.timeout))
 	}
 	client, err := f.engine.client()
 	if err != nil {
@@ -83,7 +83,8 @@ func interrupted(ctx context.Context, err error) error {
 	if ctx.Err() == nil || api.CodeOf(err) != api.CodeUnreachable {
 		return err
 	}
-	return fmt.Errorf("gave up before the engine answered (%w); `kafka-mirror describe` shows whether the change was stored", context.Cause(ctx))
+	return exitNoEngine.because(fmt.Errorf(
+		"gave up before the engine answered (%w); `kafka-mirror describe` shows whether the change was stored", context.Cause(ctx)))
 }
 
 // confirm asks if a dry run finds something that cannot be undone. It returns the warnings that it showed.

@@ -148,7 +148,7 @@ func TestBadFlagsAreRefusedBeforeAnyRequest(t *testing.T) {
 		"--token-file":           {"list", "--token-file", empty},
 		"no certificate found":   {"list", "--ca-cert-file", empty},
 	} {
-		if out := runCommand(t, args...); out.code != 1 || !strings.Contains(out.stderr, want) {
+		if out := runCommand(t, args...); out.code == 0 || !strings.Contains(out.stderr, want) {
 			t.Errorf("%q ended with %d and %q, want an error with %q", args, out.code, out.stderr, want)
 		}
 	}

@@ -28,15 +28,6 @@ func printable(text string) string {
 	return out.String()
 }
 
-// printableLines is [printable] for text that may have several lines.
-func printableLines(text string) string {
-	lines := strings.Split(text, "\n")
-	for i, line := range lines {
-		lines[i] = printable(line)
-	}
-	return strings.Join(lines, "\n")
-}
-
 // printJSON escapes, like [printable], more than JSON requires.
 func printJSON[T any](w io.Writer, value T) error {
 	var text, out strings.Builder

@@ -3,10 +3,10 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -29,11 +29,39 @@ func Run(ctx context.Context, version string, args []string, stdin io.Reader, st
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	if err := root.ExecuteContext(ctx); err != nil {
-		_, _ = fmt.Fprintln(stderr, "Error:", printableLines(err.Error()))
-		return 1
+	accepted := noteAcceptance(root)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return int(exitOK)
 	}
-	return 0
+	if !*accepted {
+		err = exitUsage.because(err)
+	}
+	code, p := exitCodeOf(ctx, err), newPrinter(stderr)
+	label := bad.of("Error: ")
+	for line := range strings.Lines(strings.TrimSpace(err.Error())) {
+		p.line(label, plain.of(strings.TrimSuffix(line, "\n")))
+		label = plain.of("  ")
+	}
+	if code == exitUsage {
+		p.line(plain.of("See `" + cmd.CommandPath() + " --help`."))
+	}
+	return int(code)
+}
+
+// noteAcceptance returns a flag that is set once a command begins to run.
+// Cobra's errors have no type, but all that come before are about the command line.
+func noteAcceptance(root *cobra.Command) *bool {
+	accepted := new(bool)
+	for _, cmd := range root.Commands() {
+		if run := cmd.RunE; run != nil {
+			cmd.RunE = func(cmd *cobra.Command, args []string) error {
+				*accepted = true
+				return run(cmd, args)
+			}
+		}
+	}
+	return accepted
 }
 
 func newRootCommand() *cobra.Command {
@@ -43,9 +71,6 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
-	})
 	root.AddCommand(newListCommand(), newDescribeCommand(), newCreateCommand(), newDeleteCommand(), newVerifyCommand())
 	root.AddCommand(newLifecycleCommands()...)
 	root.AddCommand(newSandboxCommand())

@@ -3,7 +3,6 @@ package cli
 import (
 	"io"
 	"os"
-	"strings"
 
 	"golang.org/x/term"
 )
@@ -25,45 +24,15 @@ func isTerminal[Stream any](stream Stream) bool {
 // takesEscapes reports whether w is a terminal that can move its cursor and show colour.
 func takesEscapes(w io.Writer) bool { return isTerminal(w) && os.Getenv("TERM") != "dumb" }
 
-// tone is what a colour means. Its value is the parameter of the terminal's SGR sequence.
-type tone string
-
-const (
-	plain   tone = ""
-	strong  tone = "1"
-	bad     tone = "31"
-	good    tone = "32"
-	caution tone = "33"
-)
-
-// span is text in one tone. The text may be anyone's: it is escaped when it is printed.
-type span struct {
-	tone tone
-	text string
-}
-
-func (t tone) of(text string) span { return span{t, text} }
-
-// printer writes text for people. The only escape sequences that it emits are its own colours.
-type printer struct {
-	out    io.Writer
-	colour bool
-}
-
-// newPrinter returns a printer that colours only a terminal, and not under NO_COLOR.
-func newPrinter(w io.Writer) printer {
-	return printer{out: w, colour: takesEscapes(w) && os.Getenv("NO_COLOR") == ""}
-}
-
-// line prints one line, whatever the spans hold.
-func (p printer) line(spans ...span) {
-	var line strings.Builder
-	for _, s := range spans {
-		text := printable(s.text)
-		if p.colour && s.tone != plain && text != "" {
-			text = "\x1b[" + string(s.tone) + "m" + text + "\x1b[0m"
-		}
-		line.WriteString(text)
+// terminalSize is [unlimited] both ways for anything but a terminal.
+func terminalSize(w io.Writer) (width, height int) {
+	fd, ok := descriptor(w)
+	if !ok {
+		return unlimited, unlimited
 	}
-	_, _ = io.WriteString(p.out, line.String()+"\n")
+	if width, height, err := term.GetSize(fd); err == nil && width > 0 && height > 0 {
+		return width, height
+	}
+	// A serial line, or a container's terminal, may not know its size.
+	return 80, 24
 }

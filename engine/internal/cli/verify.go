@@ -91,7 +91,7 @@ func verificationError(report api.VerifyReport) error {
 		byVerdict[p.Verdict] = append(byVerdict[p.Verdict], p)
 	}
 	if different := byVerdict[api.VerdictDifferent]; len(different) > 0 {
-		return fmt.Errorf("%s (partitions that differ: %d of %d)", finding(different[0]), len(different), len(report.Partitions))
+		return exitFault.because(fmt.Errorf("%s (partitions that differ: %d of %d)", finding(different[0]), len(different), len(report.Partitions)))
 	}
 	if unverified := byVerdict[api.VerdictUnverified]; len(unverified) > 0 {
 		return fmt.Errorf("%s (partitions not verified: %d of %d)", finding(unverified[0]), len(unverified), len(report.Partitions))
