@@ -54,6 +54,8 @@ type Engine struct {
 
 	mu     sync.Mutex
 	copies []string // topics to delete from the destination
+	// clients are kept, since each holds a connection open that the engine pays for.
+	clients map[api.ClientConfig]*api.Client
 }
 
 // Start runs an engine for the destination until the test ends. A data race or an unexpected exit fails the test.
@@ -89,6 +91,9 @@ func (e *Engine) start(t testing.TB) {
 	process, err := child.Start(cmd, e.logPath)
 	must(t, err)
 	e.process, e.ended = process, false
+	e.mu.Lock()
+	e.clients = map[api.ClientConfig]*api.Client{}
+	e.mu.Unlock()
 	if !e.Options.NoWait {
 		e.WaitReady(t)
 	}
@@ -135,9 +140,15 @@ func (e *Engine) Endpoint() string {
 // API returns a client of the engine.
 func (e *Engine) API(t testing.TB) *api.Client {
 	t.Helper()
-	client, err := api.NewClient(api.ClientConfig{Endpoint: e.Endpoint(), Token: e.Options.Token, CACert: e.Options.CACert})
-	must(t, err)
-	return client
+	config := api.ClientConfig{Endpoint: e.Endpoint(), Token: e.Options.Token, CACert: e.Options.CACert}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.clients[config] == nil {
+		client, err := api.NewClient(config)
+		must(t, err)
+		e.clients[config] = client
+	}
+	return e.clients[config]
 }
 
 // PID returns the process ID.
