@@ -77,6 +77,9 @@ type PartitionStatus struct {
 	// PreviousState is the state that a FAILED partition failed in.
 	PreviousState PartitionState `json:"previousState,omitempty"`
 	SourceSeenAt  time.Time      `json:"sourceSeenAt,omitzero"`
+	// LagSeconds is how long the oldest offset that is not copied has waited. While the source is not heard, it is at
+	// least the time since it last was. It is absent while unknown, once stopped, and when the logs have diverged.
+	LagSeconds *float64 `json:"lagSeconds,omitempty"`
 	// OpenTransactionOffset is where the source's oldest open transaction begins. Records from there on wait.
 	OpenTransactionOffset *int64 `json:"openTransactionOffset,omitempty"`
 	// LastMirroredOffset is the end of what was copied, once the partition has stopped.
@@ -189,8 +192,18 @@ type Skip struct {
 	Reason string `json:"reason"`
 }
 
+// FetcherStatus totals one engine's fetches of a mirror from one source broker, since it connected.
+type FetcherStatus struct {
+	Broker int32 `json:"broker"`
+	// Partitions counts those that are being fetched now.
+	Partitions int   `json:"partitions"`
+	Requests   int64 `json:"requests"`
+	Bytes      int64 `json:"bytes"`
+}
+
 // EngineReport is one engine's share of a mirror's status.
 type EngineReport struct {
-	Topics []TopicStatus `json:"topics"`
-	Tasks  []TaskStatus  `json:"tasks"`
+	Topics   []TopicStatus   `json:"topics"`
+	Tasks    []TaskStatus    `json:"tasks"`
+	Fetchers []FetcherStatus `json:"fetchers,omitempty"`
 }

@@ -38,7 +38,7 @@ func (p *Partition) Copy(ctx context.Context) error {
 		if record := p.Record(); r.start < record.Start || record.Filler != nil {
 			return ErrNeedsFiller
 		}
-		f, err := r.source.Fetchers.open(r.source.Leader, p.writer.End(), r.ends.stable, p.sawSource)
+		f, err := r.source.Fetchers.open(r.source.Leader, p.writer.End(), r.ends, p.sawSource)
 		if err != nil {
 			return err
 		}

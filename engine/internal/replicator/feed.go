@@ -41,7 +41,7 @@ type feed struct {
 	chunks []chunk
 	// next is the offset to fetch from.
 	next    int64
-	stable  int64
+	ends    sourceEnds
 	pending int
 	holes   int64
 	// answered is set once the source has taken a fetch without an error.
@@ -74,8 +74,8 @@ type outlook struct {
 func (f *feed) look() outlook {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	o := outlook{holes: f.holes, answered: f.answered, stable: f.stable, err: f.err}
-	o.complete = f.err != nil || f.pending >= readAhead || (f.answered && f.next >= f.stable)
+	o := outlook{holes: f.holes, answered: f.answered, stable: f.ends.stable, err: f.err}
+	o.complete = f.err != nil || f.pending >= readAhead || (f.answered && f.next >= f.ends.stable)
 	if len(f.chunks) > 0 {
 		o.head = f.chunks[0].steps[0]
 	}
@@ -155,7 +155,7 @@ func (f *feed) deliver(offset int64, fetched planner.Fetched, ends sourceEnds) i
 		return 0
 	}
 	f.observe(ends)
-	f.err, f.stable, f.answered = err, ends.stable, true
+	f.err, f.ends, f.answered = err, ends, true
 	if len(steps) > 0 {
 		f.fetcher.account.add(c.bytes)
 		f.chunks = append(f.chunks, c)
@@ -172,6 +172,15 @@ func (f *feed) acknowledge() {
 	if !f.answered {
 		f.answered = true
 		wake.Send(f.ready)
+	}
+}
+
+// confirm notes that the source's ends are still the last that it told.
+func (f *feed) confirm() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !f.closed && f.err == nil {
+		f.observe(f.ends)
 	}
 }
 

@@ -32,6 +32,7 @@ type fetcher struct {
 	account *account
 	limiter *Limiter
 	wake    chan struct{}
+	traffic traffic
 
 	mu    sync.Mutex
 	feeds map[broker.TopicPartition]*feed
@@ -45,6 +46,8 @@ type fetcher struct {
 	// full holds the partitions that are left out until they have room, and filledAt is when the last one was.
 	full     map[broker.TopicPartition]struct{}
 	filledAt time.Time
+	// confirmedAt is when the session's idle partitions were last told that the source is heard.
+	confirmedAt time.Time
 }
 
 // member is a partition as the broker's session has it.
@@ -137,6 +140,7 @@ func (f *fetcher) round(ctx context.Context) error {
 	for _, feed := range named {
 		feed.acknowledge()
 	}
+	f.heard(resp)
 	if f.sessionID, f.sessionEpoch = resp.SessionID, f.sessionEpoch%math.MaxInt32+1; f.sessionID == 0 {
 		f.endSession()
 	}
@@ -235,6 +239,7 @@ func (f *fetcher) dispatch(resp *kmsg.FetchResponse) (stuck bool) {
 			total += len(t.Partitions[i].RecordBatches)
 		}
 	}
+	f.traffic.bytes.Add(int64(total))
 	for _, t := range resp.Topics {
 		if t.Topic == "" {
 			t.Topic = f.names[t.TopicID]

@@ -3,11 +3,14 @@ package replicator
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/broker"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/connect"
 )
@@ -50,8 +53,19 @@ func (fs *Fetchers) Close() {
 	fs.client.Close()
 }
 
-// open starts to fetch a partition from offset. stable is its last stable offset so far.
-func (fs *Fetchers) open(leader broker.Leader, offset, stable int64, observe func(sourceEnds)) (*feed, error) {
+// Status returns what has been fetched from each broker.
+func (fs *Fetchers) Status() []api.FetcherStatus {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	var statuses []api.FetcherStatus
+	for _, id := range slices.Sorted(maps.Keys(fs.byBroker)) {
+		statuses = append(statuses, fs.byBroker[id].status(id))
+	}
+	return statuses
+}
+
+// open starts to fetch a partition from offset. ends are its ends so far.
+func (fs *Fetchers) open(leader broker.Leader, offset int64, ends sourceEnds, observe func(sourceEnds)) (*feed, error) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	if fs.ctx.Err() != nil {
@@ -66,7 +80,7 @@ func (fs *Fetchers) open(leader broker.Leader, offset, stable int64, observe fun
 		fs.byBroker[leader.Broker] = from
 		fs.running.Go(func() { from.run(fs.ctx) })
 	}
-	f := &feed{fetcher: from, leader: leader, observe: observe, ready: make(chan struct{}, 1), next: offset, stable: stable}
+	f := &feed{fetcher: from, leader: leader, observe: observe, ready: make(chan struct{}, 1), next: offset, ends: ends}
 	from.add(f)
 	return f, nil
 }

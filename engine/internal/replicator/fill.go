@@ -49,7 +49,7 @@ func (p *Partition) Fill(ctx context.Context, wrapUp bool) error {
 		} else if filler == nil && !p.topic.Traits().Compacted {
 			return nil
 		}
-		f, err := r.source.Fetchers.open(r.source.Leader, p.writer.End(), r.ends.stable, p.sawSource)
+		f, err := r.source.Fetchers.open(r.source.Leader, p.writer.End(), r.ends, p.sawSource)
 		if err != nil {
 			return err
 		}

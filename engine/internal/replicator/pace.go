@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/batch"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/planner"
 )
 
@@ -94,6 +95,7 @@ func (p *Partition) appendHead(ctx context.Context, f *feed, step planner.Step) 
 	p.pace.timed(len(step.Batch), time.Since(began))
 	p.strikes = 0
 	p.wrote(func(c *api.Counters) {
+		p.backlog.date(batch.MaxTimestamp(step.Batch))
 		c.Records += step.Count
 		c.Bytes += int64(len(step.Batch))
 		if c.Batches += int64(batches); step.Reencoded {

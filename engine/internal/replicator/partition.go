@@ -100,6 +100,7 @@ type Partition struct {
 	record   state.Partition
 	status   api.PartitionStatus
 	source   sourceEnds
+	backlog  backlog
 	progress progress
 	caughtUp time.Time
 }

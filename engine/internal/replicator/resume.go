@@ -209,8 +209,6 @@ func (p *Partition) recheck(ctx context.Context, r *route, idle bool) error {
 	if destination.Log.Leader != r.Log.Leader || source != r.source {
 		return errRerouted
 	}
-	ends := p.lastSource()
-	p.sawSource(ends)
 	if idle {
 		p.setMerging(p.merging && time.Since(p.pace.since) < 2*paceWindow)
 		if end, err := destination.Log.End(ctx); err != nil {
@@ -225,7 +223,7 @@ func (p *Partition) recheck(ctx context.Context, r *route, idle bool) error {
 			}
 		}
 	}
-	p.followStart(ctx, r, min(ends.start, p.writer.End()))
+	p.followStart(ctx, r, min(p.lastSource().start, p.writer.End()))
 	return nil
 }
 

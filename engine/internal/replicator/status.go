@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/batch"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/broker"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lifecycle"
 )
@@ -32,11 +33,17 @@ func (p *Partition) Status() api.PartitionStatus {
 	if s.Lag = max(s.SourceOffset-copied, 0); s.SourceOffset < 0 || copied < 0 {
 		s.Lag = api.UnknownOffset
 	}
+	s.SourceSeenAt = p.backlog.seenAt
 	if f := p.record.Failure; f != nil && s.State == api.StateFailed {
 		s.RetryAttempt, s.Cause, s.ErrorMessage = -1, f.Cause, f.Message
 	}
 	if s.State != api.StateFailed {
 		s.PreviousState = ""
+	}
+	// Offsets of logs that have parted cannot be compared, and after a stop nothing waits.
+	if s.Lag != api.UnknownOffset && p.record.Stop == nil && !s.Cause.NeedsRebuild() {
+		wait := p.backlog.wait(copied, s.Cause.Retried(), time.Now())
+		s.LagSeconds = new(float64(wait.Milliseconds()) / 1000)
 	}
 	s.Alignment = p.progress.report()
 	return s
@@ -118,7 +125,37 @@ func (p *Partition) readSource(ctx context.Context, source Source) (ends sourceE
 func (p *Partition) sawSource(ends sourceEnds) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.source, p.status.SourceSeenAt = ends, time.Now()
+	p.source = ends
+	p.backlog.saw(ends.end, p.status.DestinationOffset, time.Now())
+}
+
+// dateBacklog reads one batch for the age of a backlog that was taken over and
+// is not being copied. After an error, the next call tries again.
+func (p *Partition) dateBacklog(ctx context.Context) {
+	p.mu.Lock()
+	undated, position := p.backlog.undated(p.status.DestinationOffset), max(p.status.DestinationOffset, p.source.start)
+	p.mu.Unlock()
+	if !undated {
+		return
+	}
+	source, err := p.topic.Source(ctx, p.name.Partition)
+	if err != nil {
+		return
+	}
+	data, err := source.Cluster.FetchRaw(ctx, source.Leader, position, 1)
+	if err != nil {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	// Records without a timestamp must not be fetched again and again.
+	p.backlog.stamp = time.Now()
+	for b, err := range batch.Each(data) {
+		if err == nil {
+			p.backlog.date(b.MaxTimestamp)
+		}
+		break
+	}
 }
 
 func (p *Partition) lastSource() sourceEnds {

@@ -40,6 +40,7 @@ func (p *Partition) Watch(ctx context.Context) error {
 				return err
 			}
 		}
+		p.dateBacklog(ctx)
 		if err := backoff.Sleep(ctx, backoff.UntilTick(min(p.topic.Traits().Refresh, watchEvery))); err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/broker"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lineage"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metadata"
@@ -90,6 +91,15 @@ func (m *mirror) sourceClient() (*kgo.Client, error) {
 		return nil, err
 	}
 	return link.Source.Client(), nil
+}
+
+func (m *mirror) fetchers() []api.FetcherStatus {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.link == nil {
+		return nil
+	}
+	return m.link.Fetchers.Status()
 }
 
 // currentLink returns the connection for the stored settings, and replaces one for earlier settings.

@@ -206,6 +206,7 @@ func (s *Supervisor) Report(name string, topics []string) api.EngineReport {
 	slices.SortFunc(report.Topics, func(a, b api.TopicStatus) int { return strings.Compare(a.Topic, b.Topic) })
 	if m != nil {
 		report.Tasks = slices.Concat(m.discovery.Status(), m.shared.Configs.Status(), m.shared.Groups.Status(), s.acls.Status(name))
+		report.Fetchers = m.fetchers()
 	}
 	return report
 }
