@@ -17,13 +17,18 @@ import (
 
 const undoTimeout = 30 * time.Second
 
-type createCommand struct {
-	flags changeFlags
+// proposal is a mirror that does not exist yet, as its flags describe it.
+type proposal struct {
 	selection
 	servers    []string
 	configFile string
 
 	config clientprops.Mirror
+}
+
+type createCommand struct {
+	flags changeFlags
+	proposal
 }
 
 func newCreateCommand() *cobra.Command {
@@ -47,14 +52,18 @@ func newCreateCommand() *cobra.Command {
 	c.flags.register(cmd)
 	c.registerMirror(cmd)
 	c.registerTopics(cmd, "the topics to start")
-	cmd.Flags().StringSliceVar(&c.servers, "source-bootstrap-server", nil, "the source's brokers, as a `LIST` of host:port, without TLS or a login")
-	cmd.Flags().Var(nonEmpty{&c.configFile}, "mirror-config", "a properties `FILE` with KIP-1279's mirror keys and Kafka's client keys")
+	c.registerSource(cmd)
 	cmd.MarkFlagsOneRequired("source-bootstrap-server", "mirror-config")
-	cmd.MarkFlagsMutuallyExclusive("source-bootstrap-server", "mirror-config")
 	return cmd
 }
 
-func (c *createCommand) readConfig(stderr io.Writer) (err error) {
+func (c *proposal) registerSource(cmd *cobra.Command) {
+	cmd.Flags().StringSliceVar(&c.servers, "source-bootstrap-server", nil, "the source's brokers, as a `LIST` of host:port, without TLS or a login")
+	cmd.Flags().Var(nonEmpty{&c.configFile}, "mirror-config", "a properties `FILE` with KIP-1279's mirror keys and Kafka's client keys")
+	cmd.MarkFlagsMutuallyExclusive("source-bootstrap-server", "mirror-config")
+}
+
+func (c *proposal) readConfig(stderr io.Writer) (err error) {
 	if c.configFile == "" {
 		c.config.Spec.Source.BootstrapServers = c.servers
 		return nil
