@@ -3,6 +3,9 @@ SHELL := bash
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 export CHECKPOINT_DISABLE := 1
 
+# The version of both programs, however they are built.
+VERSION := 0.1.0
+
 # Narrow a run like this: make test PKG=./engine/tests/mirror RUN=Transactions
 PKG ?= ./...
 RUN ?= .
@@ -12,18 +15,38 @@ WITH_KAFKA = go run ./internal/kafkatest/cmd/withkafka
 TEST_ENV = TF_ACC=1 KAFKATEST_NEW_TERRAFORM=$(CURDIR)/.tools/bin/terraform-new
 RACE_ENGINE = $(CURDIR)/.tools/kafka-mirror-race
 
-.PHONY: build install demo test test-full test-tools chaos bench lint fmt generate check-generated clean
+.PHONY: build build-engine install snapshot release demo test test-full test-tools chaos bench lint fmt generate check-generated clean
 
-build:
-	go build -o bin/terraform-provider-kafka .
-	go build -o bin/kafka-mirror ./engine/cmd/kafka-mirror
+GO_BUILD = go build -ldflags='-X main.version=$(VERSION)'
+build: build-engine
+	$(GO_BUILD) -o bin/terraform-provider-kafka .
 
-# Terraform looks in this folder for providers that no registry has.
+build-engine:
+	$(GO_BUILD) -o bin/kafka-mirror ./engine/cmd/kafka-mirror
+
+BIN_DIR ?= $(HOME)/.local/bin
+# Terraform and OpenTofu both look in this folder for providers that no registry has.
 PLUGIN_DIR ?= $(HOME)/.terraform.d/plugins
-install: PROVIDER_DIR = $(PLUGIN_DIR)/terraform.local/kafka-mirror/kafka/0.1.0/$(shell go env GOOS)_$(shell go env GOARCH)
+# zsh and sh pass the tilde of BIN_DIR=~/bin on as it is.
+expand_home = $(patsubst ~/%,$(HOME)/%,$1)
+install: ENGINE_DIR = $(call expand_home,$(BIN_DIR))
+install: PROVIDER_DIR = $(call expand_home,$(PLUGIN_DIR))/terraform.local/kafka-mirror/kafka/$(VERSION)/$(shell go env GOOS)_$(shell go env GOARCH)
 install: build
-	mkdir -p '$(PROVIDER_DIR)'
-	install bin/terraform-provider-kafka '$(PROVIDER_DIR)/terraform-provider-kafka_v0.1.0'
+	mkdir -p '$(ENGINE_DIR)' '$(PROVIDER_DIR)'
+	install bin/kafka-mirror '$(ENGINE_DIR)/kafka-mirror'
+	install bin/terraform-provider-kafka '$(PROVIDER_DIR)/terraform-provider-kafka_v$(VERSION)'
+
+# A release without a tag, a signature or an upload, in dist/. Narrow it like this: make snapshot PLATFORMS=linux_amd64,darwin_arm64
+# GoReleaser has no flag for that, so the list is replaced on the way in.
+snapshot:
+	@scripts/need goreleaser
+	sed '$(if $(PLATFORMS),s/targets: .*/targets: [$(PLATFORMS)]/)' .goreleaser.yaml | \
+		VERSION=$(VERSION) goreleaser release --config=- --clean --snapshot --skip=sign
+
+# GoReleaser refuses unless the tree is clean and its commit has this tag.
+release:
+	@scripts/need goreleaser
+	GORELEASER_CURRENT_TAG=v$(VERSION) goreleaser release --clean $(ARGS)
 
 demo: build
 	@scripts/need terraform
@@ -37,7 +60,7 @@ test test-full: test-tools
 # Without one of the second line, only the tests that use it fail.
 test-tools:
 	@scripts/need java mvn terraform
-	-@scripts/need terraform-new tofu kcat promtool prometheus chromium
+	-@scripts/need terraform-new tofu kcat promtool prometheus chromium $(if $(TAGS),goreleaser)
 
 # SEED=0 picks a seed, and the run prints it. PAUSE sets the pace, and with FAULTS the duration.
 SEED ?= 0
@@ -53,7 +76,8 @@ bench: test-tools
 	$(TEST_ENV) go test -p=1 -timeout=0 -tags=full -run='^$$' -bench='$(RUN)' -benchtime=1x $(BENCH) $(ARGS)
 
 lint:
-	@scripts/need golangci-lint
+	@scripts/need golangci-lint actionlint
+	actionlint .github/workflows/*.yml
 	go vet -tags=full $(PKG)
 	golangci-lint run $(PKG)
 
@@ -72,4 +96,4 @@ check-generated:
 	go mod tidy -diff
 
 clean:
-	rm -rf bin .tools
+	rm -rf bin dist .tools

@@ -32,7 +32,8 @@ func newTerraform(ctx context.Context, dir string, s *sandbox) (*terraform, erro
 		return nil, err
 	}
 	plugins, settings := filepath.Join(dir, "plugins"), filepath.Join(dir, "terraformrc")
-	installed := filepath.Join(plugins, "terraform.local/kafka-mirror/kafka/0.1.0", runtime.GOOS+"_"+runtime.GOARCH)
+	// The configuration asks for no version, so any will do.
+	installed := filepath.Join(plugins, "terraform.local/kafka-mirror/kafka/0.0.1", runtime.GOOS+"_"+runtime.GOARCH)
 	if err := errors.Join(
 		os.MkdirAll(installed, 0o750),
 		os.Symlink(filepath.Join(root, "bin/terraform-provider-kafka"), filepath.Join(installed, "terraform-provider-kafka")),
