@@ -75,6 +75,7 @@ func (f *serveFlags) register(cmd *cobra.Command) {
 	flags.StringSliceVar(&allowed.Variables, "allow-source-env", nil, "let API callers use this environment `variable` as a source's password")
 	flags.BoolVar(&allowed.CloudIdentity, "allow-cloud-identity", false, "let API callers use the engine's own AWS identity for a source")
 	flags.Int64Var(&f.config.MaxBufferBytes, "max-buffer-bytes", supervisor.DefaultMaxBufferBytes, "`bytes` that all mirrors may have fetched and not yet appended")
+	flags.BoolVar(&f.config.NoPartitionMetrics, "no-partition-metrics", false, "serve lag by topic only, without a series for each partition")
 	flags.StringVar(&f.logLevel, "log-level", "info", "`level`: debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", "text", "`format`: text or json")
 	flags.StringVar(&f.config.StateTopic, "state-topic", coordinator.DefaultTopic, "name of the state topic")

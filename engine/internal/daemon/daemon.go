@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 
 	"golang.org/x/sync/errgroup"
 
@@ -37,6 +38,8 @@ type Config struct {
 	MaxBufferBytes int64
 	StateTopic     string
 	Shards         int32
+	// NoPartitionMetrics leaves out the series that there is one of for each partition.
+	NoPartitionMetrics bool
 }
 
 // Run serves until ctx ends or a part fails. The API answers from the start,
@@ -45,6 +48,7 @@ func Run(ctx context.Context, config Config) error {
 	defer func() { _ = config.Listener.Close() }()
 	config.API.Log = config.Log
 	config.Destination = config.Destination.WithLog(config.Log)
+	config.Shards = cmp.Or(config.Shards, coordinator.DefaultShards)
 	config.StateTopic = cmp.Or(config.StateTopic, coordinator.DefaultTopic)
 	e, err := assemble(config)
 	if err != nil {
@@ -58,7 +62,7 @@ func Run(ctx context.Context, config Config) error {
 	handler := server.New(server.Config{
 		Store: e.store, Ready: e.store.Ready, ClusterID: e.store.ClusterID, StateTopic: config.StateTopic,
 		Destination: destination, Sources: e.sources, Supervisor: e.supervisor,
-		Metrics: metrics.Handler(metrics.Reports(e.store.View(), e.supervisor.Report)),
+		Metrics: e.metrics(config),
 		Peers:   e.guard.PeerTransport(), Log: config.Log,
 	})
 
@@ -82,7 +86,7 @@ func assemble(config Config) (*engine, error) {
 		return nil, err
 	}
 	e.store, err = coordinator.New(coordinator.Config{
-		Destination: config.Destination, Topic: config.StateTopic, Shards: cmp.Or(config.Shards, coordinator.DefaultShards),
+		Destination: config.Destination, Topic: config.StateTopic, Shards: config.Shards,
 		Advertise: e.guard.URL(), Log: config.Log,
 	})
 	if err != nil {
@@ -96,6 +100,17 @@ func assemble(config Config) (*engine, error) {
 		return nil, fmt.Errorf("set up the supervisor: %w", err)
 	}
 	return e, nil
+}
+
+func (e *engine) metrics(config Config) http.Handler {
+	return metrics.Handler(metrics.Config{
+		View: e.store.View(), Report: e.supervisor.Report, NoPartitions: config.NoPartitionMetrics,
+		Engine: func() metrics.Engine {
+			now := metrics.Engine{Version: config.Version, Ready: e.store.Ready() == nil, Shards: int(config.Shards), ShardsHeld: e.supervisor.Shards()}
+			now.BufferedBytes, now.MaxBufferBytes = e.supervisor.Buffered()
+			return now
+		},
+	})
 }
 
 func (e *engine) run(ctx context.Context, handler *server.Server, log *slog.Logger) error {

@@ -3,129 +3,130 @@ package metrics
 import (
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
-// counter is a family that sums a value over a topic's partitions.
-type counter struct {
-	desc  *prometheus.Desc
-	value func(partition) int64
+// Every state has a series even at zero, so that an alert on one has something to compare.
+var states = []api.PartitionState{
+	api.StateUnknown, api.StateLogAlignment, api.StateEpochFencing, api.StateULERecovery, api.StateMirroring,
+	api.StatePausing, api.StatePaused, api.StateStopping, api.StateStopped, api.StateFailed,
 }
 
-func describe(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc("kafka_mirror_"+name, help, labels, nil)
-}
+type collector struct{ Config }
 
-type partition = api.PartitionStatus
-
-func topicCounter(name, help string, value func(partition) int64) counter {
-	return counter{describe(name, help, "mirror", "topic"), value}
-}
-
-var (
-	topics     = describe("topics", "Topics that this engine runs.", "mirror")
-	partitions = describe("partitions", "Partitions that this engine runs, by state.", "mirror", "state")
-	failed     = describe("failed_partitions", "Partitions in state FAILED, by cause.", "mirror", "topic", "cause")
-	lag        = describe("lag_offsets", "The source's high watermark, when last seen, less the destination's log end.", "mirror", "topic", "partition")
-	sourceSeen = describe("source_seen_timestamp_seconds", "When the source was last seen, for the partition that was seen longest ago.", "mirror", "topic")
-
-	// Counters are by topic: by partition they would be most of a large engine's series.
-	topicCounters = []counter{
-		topicCounter("copied_records_total", "Records appended to the destination.", func(p partition) int64 { return p.Copied.Records }),
-		topicCounter("copied_bytes_total", "Bytes of batches appended to the destination.", func(p partition) int64 { return p.Copied.Bytes }),
-		topicCounter("copied_batches_total", "Batches appended to the destination.", func(p partition) int64 { return p.Copied.Batches }),
-		topicCounter("reencoded_batches_total", "Batches that could not pass through unchanged.", func(p partition) int64 { return p.Copied.ReencodedBatches }),
-		topicCounter("padding_offsets_total", "Offsets filled with padding.", func(p partition) int64 { return p.Copied.Padding }),
-		topicCounter("filler_offsets_total", "Offsets filled with filler.", func(p partition) int64 { return p.Copied.Filler }),
-		topicCounter("lost_offsets_total", "Offsets that the source expired before they were copied.", func(p partition) int64 { return p.LostOffsets }),
-	}
-
-	syncErrors  = describe("sync_errors_total", "Rounds of a sync task that failed.", "mirror", "task")
-	syncSuccess = describe("sync_last_success_timestamp_seconds", "When a round of a sync task last succeeded; 0 if none has.", "mirror", "task")
-
-	// Every state has a series even at zero, so that an alert on one has something to compare.
-	states = []api.PartitionState{
-		api.StateUnknown, api.StateLogAlignment, api.StateEpochFencing, api.StateULERecovery, api.StateMirroring,
-		api.StatePausing, api.StatePaused, api.StateStopping, api.StateStopped, api.StateFailed,
-	}
-)
-
-type collector struct {
-	reports func() map[string]api.EngineReport
-}
-
-func (collector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{topics, partitions, failed, lag, sourceSeen, syncErrors, syncSuccess} {
-		out <- desc
-	}
-	for _, counter := range topicCounters {
-		out <- counter.desc
-	}
-}
+// Describe names nothing, which lets the families come and go with the mirrors.
+func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
-	for mirror, report := range c.reports() {
-		s := scrape{out, mirror}
-		s.states(report.Topics)
-		for _, topic := range report.Topics {
-			s.counters(topic)
-			s.health(topic)
+	engine := scope{out: out}
+	engine.engine(c.Engine())
+	for _, record := range state.Mirrors.All(c.View) {
+		mirror, report := engine.with(record.Name), c.Report(record.Name, nil)
+		if limit := record.Spec.RateLimitBytesPerSecond; limit > 0 {
+			mirror.emit(rateLimit, float64(limit))
+		}
+		mirror.mirror(report.Topics)
+		for _, fetcher := range report.Fetchers {
+			mirror.with(strconv.Itoa(int(fetcher.Broker))).fetcher(fetcher)
 		}
 		for _, task := range report.Tasks {
-			s.emit(syncErrors, prometheus.CounterValue, task.Errors, string(task.Task))
-			s.emit(syncSuccess, prometheus.GaugeValue, max(task.LastSuccess.Unix(), 0), string(task.Task))
+			mirror.with(string(task.Task)).task(task)
+		}
+		for _, status := range report.Topics {
+			topic := mirror.with(status.Topic)
+			topic.topic(status)
+			topic.topicLag(status.Partitions)
+			if !c.NoPartitions {
+				topic.partitionLags(status.Partitions)
+			}
 		}
 	}
 }
 
-// scrape emits the series of one mirror.
-type scrape struct {
+// scope emits series whose first labels have the same values.
+type scope struct {
 	out    chan<- prometheus.Metric
-	mirror string
+	labels []string
 }
 
-func (s scrape) emit(desc *prometheus.Desc, kind prometheus.ValueType, value int64, labels ...string) {
-	series, err := prometheus.NewConstMetric(desc, kind, float64(value), append([]string{s.mirror}, labels...)...)
+func (s scope) with(label string) scope { return scope{s.out, append(slices.Clip(s.labels), label)} }
+
+func (s scope) emit(f family, value float64) {
+	series, err := prometheus.NewConstMetric(f.desc, f.kind, value, s.labels...)
 	if err != nil {
-		series = prometheus.NewInvalidMetric(desc, err)
+		series = prometheus.NewInvalidMetric(f.desc, err)
 	}
 	s.out <- series
 }
 
-func (s scrape) states(statuses []api.TopicStatus) {
-	counts := map[api.PartitionState]int64{}
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+func (s scope) engine(e Engine) {
+	s.with(e.Version).emit(buildInfo, 1)
+	s.emit(ready, oneIf(e.Ready))
+	s.emit(shards, float64(e.Shards))
+	s.emit(shardsHeld, float64(e.ShardsHeld))
+	s.emit(buffered, float64(e.BufferedBytes))
+	s.emit(bufferLimit, float64(e.MaxBufferBytes))
+}
+
+func (s scope) mirror(statuses []api.TopicStatus) {
+	counts, largest := map[api.PartitionState]float64{}, api.UnknownOffset
 	for _, topic := range statuses {
 		for _, p := range topic.Partitions {
-			counts[p.State]++
+			if counts[p.State]++; !stopped(p) {
+				largest = max(largest, p.Lag)
+			}
 		}
 	}
-	s.emit(topics, prometheus.GaugeValue, int64(len(statuses)))
+	s.emit(topics, float64(len(statuses)))
 	for _, state := range states {
-		s.emit(partitions, prometheus.GaugeValue, counts[state], string(state))
+		s.with(string(state)).emit(partitions, counts[state])
+	}
+	if largest != api.UnknownOffset {
+		s.emit(maxLag, float64(largest))
 	}
 }
 
-func (s scrape) counters(topic api.TopicStatus) {
-	for _, counter := range topicCounters {
+func stopped(p partition) bool { return p.LastMirroredOffset != nil }
+
+func (s scope) fetcher(f api.FetcherStatus) {
+	s.emit(fetchPartitions, float64(f.Partitions))
+	s.emit(fetchRequests, float64(f.Requests))
+	s.emit(fetchBytes, float64(f.Bytes))
+}
+
+func (s scope) task(t api.TaskStatus) {
+	s.emit(syncErrors, float64(t.Errors))
+	s.emit(syncFailing, oneIf(t.LastError != ""))
+	s.emit(syncSuccess, float64(max(t.LastSuccess.Unix(), 0)))
+	if (t.Task == api.TaskGroups || t.Task == api.TaskShareGroups) && !t.LastSuccess.IsZero() {
+		s.emit(groupsAge, time.Since(t.LastSuccess).Seconds())
+	}
+}
+
+func (s scope) topic(t api.TopicStatus) {
+	s.with(string(t.State)).emit(topicState, 1)
+	for _, total := range totals {
 		var sum int64
-		for _, p := range topic.Partitions {
-			sum += counter.value(p)
+		for i := range t.Partitions {
+			sum += total.value(&t.Partitions[i])
 		}
-		s.emit(counter.desc, prometheus.CounterValue, sum, topic.Topic)
+		s.emit(total.family, float64(sum))
 	}
-}
-
-// health leaves out what is unknown: a lag of zero would be a promise.
-func (s scrape) health(topic api.TopicStatus) {
-	causes := map[api.Cause]int64{}
+	causes := map[api.Cause]float64{}
 	var seen []int64
-	for _, p := range topic.Partitions {
-		if p.Lag != api.UnknownOffset {
-			s.emit(lag, prometheus.GaugeValue, p.Lag, topic.Topic, strconv.Itoa(int(p.Partition)))
-		}
+	for _, p := range t.Partitions {
 		if p.State == api.StateFailed {
 			causes[p.Cause]++
 		}
@@ -134,9 +135,47 @@ func (s scrape) health(topic api.TopicStatus) {
 		}
 	}
 	for cause, count := range causes {
-		s.emit(failed, prometheus.GaugeValue, count, topic.Topic, string(cause))
+		s.with(string(cause)).emit(failed, count)
 	}
 	if len(seen) > 0 {
-		s.emit(sourceSeen, prometheus.GaugeValue, slices.Min(seen), topic.Topic)
+		s.emit(sourceSeen, float64(slices.Min(seen)))
+	}
+}
+
+// topicLag leaves out what is unknown: a lag of zero would be a promise.
+func (s scope) topicLag(rows []partition) {
+	var offsets, seconds, unknown float64
+	var hasOffsets, hasSeconds bool
+	for _, p := range rows {
+		if stopped(p) {
+			continue
+		}
+		if p.Lag != api.UnknownOffset {
+			offsets, hasOffsets = offsets+float64(p.Lag), true
+		}
+		if p.LagSeconds != nil {
+			seconds, hasSeconds = max(seconds, *p.LagSeconds), true
+		} else {
+			unknown++
+		}
+	}
+	s.emit(unknownLag, unknown)
+	if hasOffsets {
+		s.emit(topicLag, offsets)
+	}
+	if hasSeconds {
+		s.emit(topicLagSeconds, seconds)
+	}
+}
+
+func (s scope) partitionLags(rows []partition) {
+	for _, p := range rows {
+		one := s.with(strconv.Itoa(int(p.Partition)))
+		if p.Lag != api.UnknownOffset {
+			one.emit(lag, float64(p.Lag))
+		}
+		if p.LagSeconds != nil {
+			one.emit(lagSeconds, *p.LagSeconds)
+		}
 	}
 }

@@ -13,24 +13,32 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
-// Handler serves the metrics of the reports, which are by mirror, and those of the process.
-func Handler(reports func() map[string]api.EngineReport) http.Handler {
+// Config is what a scrape reads.
+type Config struct {
+	View *state.View
+	// Report returns this engine's share of a mirror, with all its topics for nil.
+	Report func(mirror string, topics []string) api.EngineReport
+	Engine func() Engine
+	// NoPartitions leaves out the series with a partition label.
+	NoPartitions bool
+}
+
+// Engine is what holds for the engine as a whole.
+type Engine struct {
+	Version            string
+	Ready              bool
+	Shards, ShardsHeld int
+	// BufferedBytes have been fetched and not yet appended.
+	BufferedBytes, MaxBufferBytes int64
+}
+
+// Handler serves the metrics of the engine and its mirrors, and those of the process.
+func Handler(config Config) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
-		collector{reports},
+		collector{config},
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
-}
-
-// Reports returns a function that asks for the report of every mirror in the view.
-func Reports(view *state.View, report func(mirror string, topics []string) api.EngineReport) func() map[string]api.EngineReport {
-	return func() map[string]api.EngineReport {
-		reports := map[string]api.EngineReport{}
-		for _, mirror := range state.Mirrors.All(view) {
-			reports[mirror.Name] = report(mirror.Name, nil)
-		}
-		return reports
-	}
 }

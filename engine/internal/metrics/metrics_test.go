@@ -3,8 +3,10 @@ package metrics_test
 import (
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -15,70 +17,134 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state/statetest"
 )
 
-const want = `kafka_mirror_copied_batches_total{mirror="dr",topic="orders"} 33
-kafka_mirror_copied_bytes_total{mirror="dr",topic="orders"} 22
-kafka_mirror_copied_records_total{mirror="dr",topic="orders"} 11
-kafka_mirror_failed_partitions{cause="diverged",mirror="dr",topic="orders"} 1
-kafka_mirror_filler_offsets_total{mirror="dr",topic="orders"} 66
-kafka_mirror_lag_offsets{mirror="dr",partition="0",topic="orders"} 8
-kafka_mirror_lost_offsets_total{mirror="dr",topic="orders"} 7
-kafka_mirror_padding_offsets_total{mirror="dr",topic="orders"} 55
-kafka_mirror_partitions{mirror="dr",state="EPOCH_FENCING"} 0
-kafka_mirror_partitions{mirror="dr",state="FAILED"} 1
-kafka_mirror_partitions{mirror="dr",state="LOG_ALIGNMENT"} 0
-kafka_mirror_partitions{mirror="dr",state="MIRRORING"} 1
-kafka_mirror_partitions{mirror="dr",state="PAUSED"} 0
-kafka_mirror_partitions{mirror="dr",state="PAUSING"} 0
-kafka_mirror_partitions{mirror="dr",state="STOPPED"} 0
-kafka_mirror_partitions{mirror="dr",state="STOPPING"} 0
-kafka_mirror_partitions{mirror="dr",state="ULE_RECOVERY"} 0
-kafka_mirror_partitions{mirror="dr",state="UNKNOWN"} 0
-kafka_mirror_reencoded_batches_total{mirror="dr",topic="orders"} 44
-kafka_mirror_source_seen_timestamp_seconds{mirror="dr",topic="orders"} 400
-kafka_mirror_sync_errors_total{mirror="dr",task="acls"} 3
-kafka_mirror_sync_errors_total{mirror="dr",task="groups"} 0
-kafka_mirror_sync_last_success_timestamp_seconds{mirror="dr",task="acls"} 0
-kafka_mirror_sync_last_success_timestamp_seconds{mirror="dr",task="groups"} 600
-kafka_mirror_topics{mirror="dr"} 1
+const ofTheEngine = `buffer_limit_bytes 2000
+buffered_bytes 300
+build_info{version="1.2.3"} 1
+ready 1
+shards 50
+shards_held 25
+`
+
+const ofTheMirror = `copied_batches_total{mirror="dr",topic="orders"} 33
+copied_bytes_total{mirror="dr",topic="orders"} 22
+copied_records_total{mirror="dr",topic="orders"} 11
+failed_partitions{cause="diverged",mirror="dr",topic="orders"} 1
+fetch_bytes_total{broker="2",mirror="dr"} 900
+fetch_partitions{broker="2",mirror="dr"} 2
+fetch_requests_total{broker="2",mirror="dr"} 70
+filler_offsets_total{mirror="dr",topic="orders"} 66
+group_offsets_age_seconds{mirror="dr",task="groups"} 90
+max_lag_offsets{mirror="dr"} 8
+lost_offsets_total{mirror="dr",topic="orders"} 7
+padding_offsets_total{mirror="dr",topic="orders"} 55
+partitions{mirror="dr",state="EPOCH_FENCING"} 0
+partitions{mirror="dr",state="FAILED"} 1
+partitions{mirror="dr",state="LOG_ALIGNMENT"} 0
+partitions{mirror="dr",state="MIRRORING"} 2
+partitions{mirror="dr",state="PAUSED"} 0
+partitions{mirror="dr",state="PAUSING"} 0
+partitions{mirror="dr",state="STOPPED"} 0
+partitions{mirror="dr",state="STOPPING"} 1
+partitions{mirror="dr",state="ULE_RECOVERY"} 0
+partitions{mirror="dr",state="UNKNOWN"} 0
+rate_limit_bytes_per_second{mirror="dr"} 5000
+reencoded_batches_total{mirror="dr",topic="orders"} 44
+source_seen_timestamp_seconds{mirror="dr",topic="orders"} 400
+sync_errors_total{mirror="dr",task="groups"} 0
+sync_errors_total{mirror="dr",task="share_groups"} 3
+sync_failing{mirror="dr",task="groups"} 0
+sync_failing{mirror="dr",task="share_groups"} 1
+sync_last_success_timestamp_seconds{mirror="dr",task="groups"} 9.4668471e+08
+sync_last_success_timestamp_seconds{mirror="dr",task="share_groups"} 0
+topic_lag_offsets{mirror="dr",topic="orders"} 13
+topic_lag_seconds{mirror="dr",topic="orders"} 4.5
+topic_state{mirror="dr",state="mirroring",topic="orders"} 1
+topics{mirror="dr"} 1
+unknown_lag_partitions{mirror="dr",topic="orders"} 1
+`
+
+const ofThePartitions = `lag_offsets{mirror="dr",partition="0",topic="orders"} 8
+lag_offsets{mirror="dr",partition="2",topic="orders"} 5
+lag_offsets{mirror="dr",partition="3",topic="orders"} 1000
+lag_seconds{mirror="dr",partition="0",topic="orders"} 1.5
+lag_seconds{mirror="dr",partition="2",topic="orders"} 4.5
 `
 
 func report(string, []string) api.EngineReport {
 	return api.EngineReport{
-		Topics: []api.TopicStatus{{Topic: "orders", Partitions: []api.PartitionStatus{
+		Topics: []api.TopicStatus{{Topic: "orders", State: api.Mirroring, Partitions: []api.PartitionStatus{
 			{
-				Partition: 0, State: api.StateMirroring, Lag: 8, LostOffsets: 7, SourceSeenAt: time.Unix(500, 0),
+				Partition: 0, State: api.StateMirroring, Lag: 8, LagSeconds: new(1.5), LostOffsets: 7, SourceSeenAt: time.Unix(500, 0),
 				Copied: api.Counters{Records: 1, Bytes: 2, Batches: 3, ReencodedBatches: 4, Padding: 5, Filler: 6},
 			},
 			{
 				Partition: 1, State: api.StateFailed, Cause: api.CauseDiverged, Lag: api.UnknownOffset, SourceSeenAt: time.Unix(400, 0),
 				Copied: api.Counters{Records: 10, Bytes: 20, Batches: 30, ReencodedBatches: 40, Padding: 50, Filler: 60},
 			},
+			{Partition: 2, State: api.StateMirroring, Lag: 5, LagSeconds: new(4.5)},
+			{Partition: 3, State: api.StateStopping, Lag: 1000, LastMirroredOffset: new(int64)},
 		}}},
-		Tasks: []api.TaskStatus{{Task: api.TaskGroups, LastSuccess: time.Unix(600, 0)}, {Task: api.TaskACLs, Errors: 3}},
+		Tasks: []api.TaskStatus{
+			{Task: api.TaskGroups, LastSuccess: time.Now().Add(-90 * time.Second)},
+			{Task: api.TaskShareGroups, Errors: 3, LastError: "refused"},
+		},
+		Fetchers: []api.FetcherStatus{{Broker: 2, Partitions: 2, Requests: 70, Bytes: 900}},
+	}
+}
+
+// newConfig has one mirror in the store.
+func newConfig(store *statetest.Store) metrics.Config {
+	store.Put(func(tx *state.Tx) {
+		state.Mirrors.Put(tx, state.MirrorHome("dr"), "", state.Mirror{Name: "dr", Spec: api.MirrorSpec{RateLimitBytesPerSecond: 5000}})
+	})
+	return metrics.Config{View: store.View(), Report: report, Engine: func() metrics.Engine {
+		return metrics.Engine{Version: "1.2.3", Ready: true, Shards: 50, ShardsHeld: 25, BufferedBytes: 300, MaxBufferBytes: 2000}
+	}}
+}
+
+// assertServes scrapes while the clock stands still.
+func assertServes(t *testing.T, handler http.Handler, want string) {
+	t.Helper()
+	var ours []string
+	synctest.Test(t, func(t *testing.T) {
+		response := httptest.NewRecorder()
+		handler.ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
+		for line := range strings.Lines(response.Body.String()) {
+			if series, ok := strings.CutPrefix(line, "kafka_mirror_"); ok {
+				ours = append(ours, series)
+			}
+		}
+	})
+	slices.Sort(ours)
+	if diff := cmp.Diff(slices.Sorted(strings.Lines(want)), ours); diff != "" {
+		t.Errorf("metrics (-want +got):\n%s", diff)
 	}
 }
 
 func TestAScrapeShowsTheMirrorsOfThatMoment(t *testing.T) {
 	store := statetest.New()
-	handler := metrics.Handler(metrics.Reports(store.View(), report))
-	scrape := func() string {
-		response := httptest.NewRecorder()
-		handler.ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
-		var ours strings.Builder
-		for line := range strings.Lines(response.Body.String()) {
-			if strings.HasPrefix(line, "kafka_mirror_") {
-				ours.WriteString(line)
-			}
-		}
-		return ours.String()
-	}
-
-	store.Put(func(tx *state.Tx) { state.Mirrors.Put(tx, state.MirrorHome("dr"), "", state.Mirror{Name: "dr"}) })
-	if diff := cmp.Diff(want, scrape()); diff != "" {
-		t.Errorf("metrics (-want +got):\n%s", diff)
-	}
+	handler := metrics.Handler(newConfig(store))
+	assertServes(t, handler, ofTheEngine+ofTheMirror+ofThePartitions)
 	store.Put(func(tx *state.Tx) { state.Mirrors.Delete(tx, state.MirrorHome("dr"), "") })
-	if left := scrape(); left != "" {
-		t.Errorf("a deleted mirror left series:\n%s", left)
+	assertServes(t, handler, ofTheEngine)
+}
+
+func TestWithoutPartitionSeriesTheRestStays(t *testing.T) {
+	config := newConfig(statetest.New())
+	config.NoPartitions = true
+	assertServes(t, metrics.Handler(config), ofTheEngine+ofTheMirror)
+}
+
+func TestAnUnknownLagIsAbsentAndNotZero(t *testing.T) {
+	config := newConfig(statetest.New())
+	config.Report = func(string, []string) api.EngineReport {
+		return api.EngineReport{Topics: []api.TopicStatus{{Topic: "orders", Partitions: []api.PartitionStatus{{Lag: api.UnknownOffset}}}}}
+	}
+	response := httptest.NewRecorder()
+	metrics.Handler(config).ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
+	body := response.Body.String()
+	if strings.Contains(body, "lag_offsets") || strings.Contains(body, "lag_seconds") ||
+		!strings.Contains(body, `kafka_mirror_unknown_lag_partitions{mirror="dr",topic="orders"} 1`) {
+		t.Errorf("the metrics are:\n%s", body)
 	}
 }

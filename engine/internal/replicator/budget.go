@@ -24,6 +24,13 @@ type Budget struct {
 // NewBudget returns a budget of so many bytes.
 func NewBudget(limit int64) *Budget { return &Budget{limit: limit} }
 
+// Usage returns the bytes in use, and the limit.
+func (b *Budget) Usage() (used, limit int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.used, b.limit
+}
+
 // account is one mirror's use of the budget.
 type account struct {
 	budget *Budget

@@ -211,6 +211,16 @@ func (s *Supervisor) Report(name string, topics []string) api.EngineReport {
 	return report
 }
 
+// Shards counts the shards whose topics this engine runs.
+func (s *Supervisor) Shards() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.shards)
+}
+
+// Buffered returns the bytes that were fetched and not yet appended, and their limit.
+func (s *Supervisor) Buffered() (used, limit int64) { return s.budget.Usage() }
+
 // SyncGroups copies the group offsets of this engine's share of the topics now, and returns the groups that it could not.
 func (s *Supervisor) SyncGroups(ctx context.Context, name string, topics []string) ([]api.Skip, error) {
 	m, _ := s.find(name, []string{})

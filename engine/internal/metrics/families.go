@@ -1,0 +1,87 @@
+package metrics
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+)
+
+// family is the series of one name. docs/manual/metrics.md lists them all.
+type family struct {
+	desc *prometheus.Desc
+	kind prometheus.ValueType
+}
+
+func gauge(name, help string, labels ...string) family {
+	return family{prometheus.NewDesc("kafka_mirror_"+name, help, labels, nil), prometheus.GaugeValue}
+}
+
+func counter(name, help string, labels ...string) family {
+	return family{gauge(name, help, labels...).desc, prometheus.CounterValue}
+}
+
+// Of the engine.
+var (
+	buildInfo   = gauge("build_info", "Always 1; the label is the engine's version.", "version")
+	ready       = gauge("ready", "1 while the engine has read its state and is in its group, as /readyz.")
+	shards      = gauge("shards", "Shards of the state topic.")
+	shardsHeld  = gauge("shards_held", "Shards whose topics this engine runs.")
+	buffered    = gauge("buffered_bytes", "Bytes that were fetched and not yet appended.")
+	bufferLimit = gauge("buffer_limit_bytes", "The value of --max-buffer-bytes.")
+)
+
+// Of a mirror.
+var (
+	topics     = gauge("topics", "Topics that this engine runs.", "mirror")
+	partitions = gauge("partitions", "Partitions that this engine runs, by state.", "mirror", "state")
+	maxLag     = gauge("max_lag_offsets", "The largest lag of a partition that has not stopped.", "mirror")
+	rateLimit  = gauge("rate_limit_bytes_per_second", "The mirror's rate limit, for all engines together.", "mirror")
+
+	fetchPartitions = gauge("fetch_partitions", "Partitions that are being fetched from a source broker.", "mirror", "broker")
+	fetchRequests   = counter("fetch_requests_total", "Fetch requests that a source broker answered.", "mirror", "broker")
+	fetchBytes      = counter("fetch_bytes_total", "Bytes of batches that a source broker sent.", "mirror", "broker")
+
+	syncErrors  = counter("sync_errors_total", "Rounds of a sync task that failed.", "mirror", "task")
+	syncFailing = gauge("sync_failing", "1 while a sync task has an error.", "mirror", "task")
+	syncSuccess = gauge("sync_last_success_timestamp_seconds", "When a round of a sync task last succeeded; 0 if none has.", "mirror", "task")
+	groupsAge   = gauge("group_offsets_age_seconds", "The time since all groups' offsets were last copied.", "mirror", "task")
+)
+
+// Of a topic.
+var (
+	topicState      = gauge("topic_state", "Always 1; the label is the topic's desired state.", "mirror", "topic", "state")
+	failed          = gauge("failed_partitions", "Partitions in state FAILED, by cause.", "mirror", "topic", "cause")
+	topicLag        = gauge("topic_lag_offsets", "The sum of the known lags of the partitions that have not stopped.", "mirror", "topic")
+	topicLagSeconds = gauge("topic_lag_seconds", "The largest known lag in seconds of the topic's partitions.", "mirror", "topic")
+	unknownLag      = gauge("unknown_lag_partitions", "Partitions that have not stopped and whose lag in seconds is unknown.", "mirror", "topic")
+	sourceSeen      = gauge("source_seen_timestamp_seconds", "When the source was last seen, for the partition that was seen longest ago.", "mirror", "topic")
+
+	// Counters are by topic: by partition they would be most of a large engine's series.
+	totals = []total{
+		newTotal("copied_records_total", "Records appended to the destination.", func(p *partition) int64 { return p.Copied.Records }),
+		newTotal("copied_bytes_total", "Bytes of batches appended to the destination.", func(p *partition) int64 { return p.Copied.Bytes }),
+		newTotal("copied_batches_total", "Batches appended to the destination.", func(p *partition) int64 { return p.Copied.Batches }),
+		newTotal("reencoded_batches_total", "Batches that could not pass through unchanged.", func(p *partition) int64 { return p.Copied.ReencodedBatches }),
+		newTotal("padding_offsets_total", "Offsets filled with padding.", func(p *partition) int64 { return p.Copied.Padding }),
+		newTotal("filler_offsets_total", "Offsets filled with filler.", func(p *partition) int64 { return p.Copied.Filler }),
+		newTotal("lost_offsets_total", "Offsets that the source expired before they were copied.", func(p *partition) int64 { return p.LostOffsets }),
+	}
+)
+
+// Of a partition.
+var (
+	lag        = gauge("lag_offsets", "The source's high watermark, when last seen, less the destination's log end.", "mirror", "topic", "partition")
+	lagSeconds = gauge("lag_seconds", "How long the oldest offset that is not copied has waited, or the source has not been heard.", "mirror", "topic", "partition")
+)
+
+type partition = api.PartitionStatus
+
+// total is a counter that sums a value over a topic's partitions.
+type total struct {
+	family
+	value func(*partition) int64
+}
+
+func newTotal(name, help string, value func(*partition) int64) total {
+	return total{counter(name, help, "mirror", "topic"), value}
+}
