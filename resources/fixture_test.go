@@ -110,7 +110,7 @@ func list(items ...string) string {
 
 // config is a configuration for [runSteps].
 func (f *fixture) config(blocks ...string) string {
-	return fmt.Sprintf("provider \"kafka\" {\n  endpoint = %q\n}\n%s", f.engine.Endpoint(), strings.Join(blocks, "\n"))
+	return tftest.RequiredProviders + fmt.Sprintf("provider \"kafka\" {\n  endpoint = %q\n}\n%s", f.engine.Endpoint(), strings.Join(blocks, "\n"))
 }
 
 // runSteps runs a terraform-plugin-testing case, which checks that each apply leaves an empty plan, and destroys at the end.

@@ -1,19 +1,12 @@
 package resources_test
 
 import (
-	"cmp"
 	"fmt"
-	"os"
 	"testing"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/tftest"
 )
-
-// newTerraform returns Terraform 1.12 or later. make test names one, in case that on PATH is older.
-func newTerraform(w *tftest.Workspace) string {
-	return cmp.Or(os.Getenv("KAFKATEST_NEW_TERRAFORM"), w.Terraform)
-}
 
 func TestImportByIDLeavesNoDiff(t *testing.T) {
 	t.Parallel()
@@ -28,7 +21,7 @@ func TestImportByIDLeavesNoDiff(t *testing.T) {
 func TestImportByIdentityLeavesNoDiff(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	f.Terraform = newTerraform(f.Workspace)
+	f.Terraform = tftest.NewTerraform()
 	testImport(t, f, func(topic string) string {
 		if topic == "" {
 			return `identity = { name = "dr" }`

@@ -5,12 +5,23 @@ import (
 	"flag"
 	"log"
 	"os"
+	"strings"
 	"testing"
+
+	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/provider"
 )
 
 func TestMain(m *testing.M) {
-	// terraform-plugin-testing passes this process's environment on to Terraform and the provider.
-	err := errors.Join(os.Setenv("CHECKPOINT_DISABLE", "1"), os.Unsetenv("KAFKA_MIRROR_TOKEN"), flag.Set("rapid.seed", "1279"))
+	address := strings.Split(provider.Address, "/")
+	err := errors.Join(
+		// terraform-plugin-testing passes this process's environment on to Terraform and the provider.
+		os.Setenv("CHECKPOINT_DISABLE", "1"), os.Unsetenv("KAFKA_MIRROR_TOKEN"),
+		// By default it serves the provider at an address in Terraform's registry, where OpenTofu does not look.
+		os.Setenv(resource.EnvTfAccProviderHost, address[0]), os.Setenv(resource.EnvTfAccProviderNamespace, address[1]),
+		flag.Set("rapid.seed", "1279"),
+	)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -84,7 +84,7 @@ func TestBadProviderSettingsAreRefused(t *testing.T) {
 func TestTheReferenceExamplesAreValid(t *testing.T) {
 	t.Parallel()
 	w := offline(t)
-	w.Terraform = newTerraform(w)
+	w.Terraform = tftest.NewTerraform()
 	for _, dir := range []string{"provider", "resources/kafka_cluster_mirror", "resources/kafka_mirror_topic", "data-sources/kafka_mirror_status"} {
 		w.Load(t, filepath.Join("..", "examples", dir))
 	}

@@ -25,7 +25,8 @@ import (
 const (
 	address  = "terraform.local/kafka-mirror/kafka"
 	planFile = "saved.tfplan"
-	versions = `terraform {
+	// RequiredProviders is the block that gives the provider its local name.
+	RequiredProviders = `terraform {
   required_providers {
     kafka = { source = "` + address + `" }
   }
@@ -49,10 +50,16 @@ var cliConfig = sync.OnceValues(func() (string, error) {
 	return path, os.WriteFile(path, []byte(config), 0o600)
 })
 
+// NewTerraform returns Terraform 1.15 or later, which make test names in case that on PATH is older.
+func NewTerraform() string { return cmp.Or(os.Getenv("KAFKATEST_NEW_TERRAFORM"), "terraform") }
+
+// OpenTofu returns OpenTofu 1.11 or later.
+func OpenTofu() string { return cmp.Or(os.Getenv("KAFKATEST_TOFU"), "tofu") }
+
 // Workspace is a root module with a local state.
 type Workspace struct {
 	Dir string
-	// Terraform is the program to run: TF_ACC_TERRAFORM_PATH, or the one on PATH.
+	// Terraform is the program to run, which may be OpenTofu: TF_ACC_TERRAFORM_PATH, or terraform on PATH.
 	Terraform string
 	// Timeout bounds each command.
 	Timeout time.Duration
@@ -85,7 +92,7 @@ func (w *Workspace) Set(variable, value string) { w.Setenv("TF_VAR_"+variable, v
 // Write replaces the configuration with the blocks.
 func (w *Workspace) Write(t testing.TB, blocks ...string) {
 	t.Helper()
-	must(t, os.WriteFile(filepath.Join(w.Dir, "main.tf"), []byte(versions+strings.Join(blocks, "\n")), 0o600))
+	must(t, os.WriteFile(filepath.Join(w.Dir, "main.tf"), []byte(RequiredProviders+strings.Join(blocks, "\n")), 0o600))
 }
 
 // Load adds the configuration files of a folder.
