@@ -53,6 +53,7 @@ demo: build
 	@go run ./internal/demo
 
 test-full: TAGS = full
+test-full: export OTHER_TERRAFORMS = terraform-new tofu
 test test-full: test-tools
 	go build -race -o $(RACE_ENGINE) ./engine/cmd/kafka-mirror
 	$(TEST_ENV) KAFKATEST_ENGINE=$(RACE_ENGINE) $(WITH_KAFKA) scripts/test '$(PKG)' -tags='$(TAGS)' -run='$(RUN)'
@@ -86,10 +87,12 @@ fmt:
 	golangci-lint fmt
 	terraform fmt -recursive examples
 
+# tfplugindocs runs the first terraform on PATH, and one before 1.14 would leave out the list resources.
 generate:
-	@scripts/need terraform
+	@scripts/need terraform-new
 	go generate ./...
-	cd tools && go generate ./...
+	@mkdir -p .tools/generate && ln -sf "$$(command -v terraform-new)" .tools/generate/terraform
+	cd tools && PATH="$(CURDIR)/.tools/generate:$$PATH" go generate ./...
 
 check-generated:
 	@scripts/unchanged-by $(MAKE) --no-print-directory generate

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/list"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
@@ -28,6 +29,8 @@ const (
 	endpointVariable = "KAFKA_MIRROR_ENDPOINT"
 	tokenVariable    = "KAFKA_MIRROR_TOKEN"
 )
+
+var _ provider.ProviderWithListResources = kafkaProvider{}
 
 type kafkaProvider struct {
 	version string
@@ -99,7 +102,7 @@ func (kafkaProvider) Configure(ctx context.Context, req provider.ConfigureReques
 		return
 	}
 	engine := resources.NewEngine(client, config.DestinationClusterID.ValueString())
-	resp.ResourceData, resp.DataSourceData = engine, engine
+	resp.ResourceData, resp.ListResourceData, resp.DataSourceData = engine, engine, engine
 }
 
 func attributeAtFault(err error) path.Path {
@@ -111,6 +114,10 @@ func attributeAtFault(err error) path.Path {
 
 func (kafkaProvider) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{resources.NewClusterMirror, resources.NewMirrorTopic}
+}
+
+func (kafkaProvider) ListResources(context.Context) []func() list.ListResource {
+	return []func() list.ListResource{resources.NewClusterMirrorList, resources.NewMirrorTopicList}
 }
 
 func (kafkaProvider) DataSources(context.Context) []func() datasource.DataSource {

@@ -86,13 +86,8 @@ func (r *clusterMirror) Read(ctx context.Context, req resource.ReadRequest, resp
 		warnOfDeletion(&resp.Diagnostics, "mirror "+mirror.Name)
 	}
 
-	model := storedMirror(mirror)
-	model.State = refreshState(ctx, resp, state, mirrorRevision(mirror))
-	resp.Diagnostics.Append(req.State.GetAttribute(ctx, path.Root("timeouts"), &model.Timeouts)...)
-	resp.Diagnostics.Append(req.State.GetAttribute(ctx, path.Root("source"), &model.Source)...)
-	source, diags := sourceFromAPI(ctx, mirror.Spec.Source, model.Source)
-	model.Source = source
-	if resp.Diagnostics.Append(diags...); !resp.Diagnostics.HasError() {
+	model := storedMirror(ctx, mirror, refreshState(ctx, resp, state, mirrorRevision(mirror)), req.State, &resp.Diagnostics)
+	if !resp.Diagnostics.HasError() {
 		resp.Diagnostics.Append(resp.State.Set(ctx, model)...)
 	}
 }

@@ -104,10 +104,15 @@ func (m mirrorModel) spec(source api.Source) api.MirrorSpec {
 	}
 }
 
-// storedMirror returns the model of a stored mirror, without what depends on the prior state: source, state and timeouts.
-func storedMirror(mirror api.Mirror) mirrorModel {
+// priorValues is a resource's state, or the empty result of a query.
+type priorValues interface {
+	GetAttribute(ctx context.Context, at path.Path, target any) diag.Diagnostics
+}
+
+// storedMirror returns the model of a stored mirror. Prior gives the timeouts, and the source's type.
+func storedMirror(ctx context.Context, mirror api.Mirror, state api.DesiredState, prior priorValues, diags *diag.Diagnostics) mirrorModel {
 	spec := mirror.Spec.WithDefaults()
-	return mirrorModel{
+	model := mirrorModel{
 		ID:      types.StringValue(mirror.Name),
 		Name:    mirror.Name,
 		Topics:  filterModel(spec.Topics),
@@ -125,7 +130,14 @@ func storedMirror(mirror api.Mirror) mirrorModel {
 		RebuildVersion:          spec.RebuildVersion,
 		PromoteQuietPeriod:      spec.PromoteQuietPeriod,
 		DeletionProtection:      spec.DeletionProtection,
+		State:                   state,
 	}
+	diags.Append(prior.GetAttribute(ctx, path.Root("timeouts"), &model.Timeouts)...)
+	diags.Append(prior.GetAttribute(ctx, path.Root("source"), &model.Source)...)
+	source, sourceDiags := sourceFromAPI(ctx, mirror.Spec.Source, model.Source)
+	diags.Append(sourceDiags...)
+	model.Source = source
+	return model
 }
 
 func (m aclRuleModel) rule() api.ACLRule {

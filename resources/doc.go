@@ -1,4 +1,4 @@
-// Package resources holds the provider's resources and data sources.
+// Package resources holds the provider's resources, list resources and data sources.
 //
 // They decide nothing themselves. A plan is a dry run on the engine, an apply
 // is the same request for real followed by a wait, and this package translates

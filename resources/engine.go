@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/hashicorp/terraform-plugin-framework/list"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
@@ -86,6 +87,7 @@ func (e *Engine) plannedMirror(name string) (plannedMirror, bool) {
 
 // mirrorResource is what both resources implement.
 type mirrorResource interface {
+	list.ListResourceWithConfigure
 	resource.ResourceWithConfigure
 	resource.ResourceWithIdentity
 	resource.ResourceWithImportState

@@ -47,7 +47,7 @@ func (h history) refreshed(prior api.DesiredState, stored revision) (api.Desired
 	state := stored.state
 	switch {
 	case !h.tracked():
-		state = cmp.Or(stored.latch, stored.state)
+		state = stored.importedState()
 	case stored.latch != "", orMirroring(prior) == orMirroring(stored.state):
 		state = prior
 	}

@@ -90,10 +90,7 @@ func (r *mirrorTopic) Read(ctx context.Context, req resource.ReadRequest, resp *
 	if topic.Deleting {
 		warnOfDeletion(&resp.Diagnostics, "topic "+model.id())
 	}
-	model.ID = types.StringValue(model.id())
-	model.StartFrom = optionalString(topic.Spec.WithDefaults().StartFrom)
-	model.RebuildVersion = types.Int64Value(topic.Spec.RebuildVersion)
-	model.State = optionalString(refreshState(ctx, resp, model.State, topicRevision(topic)))
+	model = model.stored(topic.Spec, refreshState(ctx, resp, model.State, topicRevision(topic)))
 	resp.Diagnostics.Append(resp.State.Set(ctx, model)...)
 }
 

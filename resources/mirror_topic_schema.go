@@ -55,3 +55,12 @@ func (m topicModel) spec() api.TopicSpec {
 		RebuildVersion: m.RebuildVersion.ValueInt64(),
 	}
 }
+
+// stored returns the model with the values that the engine has.
+func (m topicModel) stored(spec api.TopicSpec, state api.DesiredState) topicModel {
+	m.ID = types.StringValue(m.id())
+	m.StartFrom = optionalString(spec.WithDefaults().StartFrom)
+	m.RebuildVersion = types.Int64Value(spec.RebuildVersion)
+	m.State = optionalString(state)
+	return m
+}

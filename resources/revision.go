@@ -1,6 +1,7 @@
 package resources
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -19,6 +20,9 @@ type revision struct {
 	state  api.DesiredState
 	latch  api.DesiredState
 }
+
+// importedState is the value of `state` for a resource that Terraform has not seen before: a failover in force counts.
+func (r revision) importedState() api.DesiredState { return cmp.Or(r.latch, r.state) }
 
 // revisionReader fetches a resource's present revision.
 type revisionReader func(context.Context, *api.Client) (revision, error)

@@ -106,6 +106,14 @@ func TestEveryLoginAppliesAndImportsWithoutADiff(t *testing.T) {
 	fresh := tftest.New(t, f.engine.Endpoint())
 	fresh.Write(t, append(blocks, imports...)...)
 	fresh.Plan(t).Does(t, want)
+
+	// What a query generates holds no secret, and needs none to import.
+	generator := f.querier(t)
+	query := generator.Query(t, []string{listBlock(mirrorType, "all", "")}, generateFlag).Succeeded(t)
+	if strings.Contains(query.Output, password) || strings.Contains(query.Output, "PRIVATE KEY") {
+		t.Errorf("a secret shows in:\n%s", query.Output)
+	}
+	generator.Plan(t).Does(t, generatedImports(mirrorType, "all", len(mirrors))).Quiet(t)
 }
 
 func TestFaultyLoginIsRefusedAtPlanAtItsAttribute(t *testing.T) {

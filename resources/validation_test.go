@@ -23,7 +23,7 @@ func offline(t *testing.T) *tftest.Workspace {
 
 func TestBadValuesFailValidationAtTheirAttribute(t *testing.T) {
 	t.Parallel()
-	const mirror, topic = "kafka_cluster_mirror", "kafka_mirror_topic"
+	const mirror, topic = mirrorType, topicType
 	cases := []struct{ kind, line, want string }{
 		{mirror, `name = "east/west"`, "not a valid name"},
 		{mirror, `topics = { include = ["ok", "orders("] }`, `topics.include[1]: "orders(" is not an RE2`},

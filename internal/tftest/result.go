@@ -16,6 +16,15 @@ type Result struct {
 	Diagnostics []Diagnostic
 	// Changes holds each planned action by address: create, update, replace, delete, read or import.
 	Changes map[string]Action
+	// Found holds a query's results in their order, by the address of the list block.
+	Found map[string][]Found
+}
+
+// Found is one result of a query.
+type Found struct {
+	Address     string          `json:"address"`
+	DisplayName string          `json:"display_name"`
+	Resource    json.RawMessage `json:"resource_object"`
 }
 
 // Action is what a plan does to a resource.
@@ -42,6 +51,7 @@ func (d Diagnostic) String() string {
 type message struct {
 	Type       string     `json:"type"`
 	Diagnostic Diagnostic `json:"diagnostic"`
+	Found      Found      `json:"list_resource_found"`
 	Change     struct {
 		Action   Action `json:"action"`
 		Resource struct {
@@ -51,7 +61,7 @@ type message struct {
 }
 
 func parse(output string, failed bool) Result {
-	result := Result{Output: output, Failed: failed, Changes: map[string]Action{}}
+	result := Result{Output: output, Failed: failed, Changes: map[string]Action{}, Found: map[string][]Found{}}
 	for line := range strings.Lines(output) {
 		var m message
 		if json.Unmarshal([]byte(line), &m) != nil {
@@ -60,6 +70,8 @@ func parse(output string, failed bool) Result {
 		switch {
 		case m.Type == "planned_change":
 			result.Changes[m.Change.Resource.Address] = m.Change.Action
+		case m.Type == "list_resource_found":
+			result.Found[m.Found.Address] = append(result.Found[m.Found.Address], m.Found)
 		case m.Type == "diagnostic" && !strings.HasPrefix(m.Diagnostic.Summary, "Provider development overrides"):
 			result.Diagnostics = append(result.Diagnostics, m.Diagnostic)
 		}
@@ -135,6 +147,19 @@ func (r Result) Does(t testing.TB, want map[string]Action) Result {
 	maps.DeleteFunc(got, func(_ string, action Action) bool { return action == "read" })
 	if !maps.Equal(got, want) {
 		t.Errorf("the plan does %v, want %v", got, want)
+	}
+	return r
+}
+
+// Finds fails the test unless the list block finds exactly the results of these display names, in this order.
+func (r Result) Finds(t testing.TB, address string, want ...string) Result {
+	t.Helper()
+	var got []string
+	for _, found := range r.Found[address] {
+		got = append(got, found.DisplayName)
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("%s finds %q, want %q", address, got, want)
 	}
 	return r
 }

@@ -23,6 +23,9 @@ import (
 )
 
 const (
+	// OpenTofu is that program's name on PATH.
+	OpenTofu = "tofu"
+
 	address  = "terraform.local/kafka-mirror/kafka"
 	planFile = "saved.tfplan"
 	// RequiredProviders is the block that gives the provider its local name.
@@ -52,9 +55,6 @@ var cliConfig = sync.OnceValues(func() (string, error) {
 
 // NewTerraform returns Terraform 1.15 or later, which make test names in case that on PATH is older.
 func NewTerraform() string { return cmp.Or(os.Getenv("KAFKATEST_NEW_TERRAFORM"), "terraform") }
-
-// OpenTofu returns OpenTofu 1.11 or later.
-func OpenTofu() string { return cmp.Or(os.Getenv("KAFKATEST_TOFU"), "tofu") }
 
 // Workspace is a root module with a local state.
 type Workspace struct {
@@ -147,6 +147,13 @@ func (w *Workspace) Apply(t testing.TB, args ...string) Result {
 	plan := w.Plan(t, args...)
 	w.TryApplySaved(t).Succeeded(t)
 	return plan
+}
+
+// Query runs terraform query, which may fail, on the list blocks.
+func (w *Workspace) Query(t testing.TB, blocks []string, args ...string) Result {
+	t.Helper()
+	must(t, os.WriteFile(filepath.Join(w.Dir, "main.tfquery.hcl"), []byte(strings.Join(blocks, "\n")), 0o600))
+	return w.Run(t, append([]string{"query", "-json"}, args...)...)
 }
 
 // Resources lists the addresses in the state.
