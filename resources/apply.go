@@ -2,6 +2,7 @@ package resources
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
@@ -82,8 +83,10 @@ type removal struct {
 	engine   *Engine
 	timeouts timeouts.Value
 	read     revisionReader
-	// remove sends the request and waits.
-	remove func(context.Context, *api.Client, api.Options) error
+	remove   func(context.Context, *api.Client, api.Options) (api.Result, error)
+	wait     func(context.Context, *api.Client) error
+	// sequel says what becomes of the topics after a forced replacement.
+	sequel string
 }
 
 // delete counts what is gone already as deleted.
@@ -91,13 +94,35 @@ func (r removal) delete(ctx context.Context, req resource.DeleteRequest) {
 	h := loadHistory(ctx, req.Private, r.diags)
 	r.within(ctx, r.engine, r.timeouts.Delete, func(ctx context.Context, client *api.Client) {
 		options, err := h.guard(ctx, client, r.read)
+		var result api.Result
 		if err == nil {
-			err = r.remove(ctx, client, options)
+			result, err = r.remove(ctx, client, options)
+		}
+		if err == nil {
+			if !h.Announced {
+				r.warnOfForcedFailover(result.Plan)
+			}
+			err = r.wait(ctx, client)
 		}
 		if !api.IsNotFound(err) {
 			r.failed(ctx, err)
 		}
 	})
+}
+
+// warnOfForcedFailover says at the apply what the plan of a forced replacement could not.
+func (r removal) warnOfForcedFailover(plan api.Plan) {
+	var names []string
+	for _, topic := range plan.Topics {
+		if topic.To.FailedOver() && !topic.From.FailedOver() {
+			names = append(names, topic.Topic)
+		}
+	}
+	if len(names) > 0 {
+		r.diags.AddWarning("The replacement made topics writable", fmt.Sprintf(
+			"Destroying the old resource failed over %s. A plan cannot warn of this when -replace or replace_triggered_by forces the replacement.\n\n%s",
+			topicList(names), r.sequel))
+	}
 }
 
 // timeout reads one of a resource's timeouts, given its default.

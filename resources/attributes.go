@@ -25,6 +25,8 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 )
 
+const forcedReplacementNote = "A plan warns of the failover, except when `-replace` or `replace_triggered_by` forces the replacement: then only the apply can."
+
 // checkedBy validates a string with one of the engine's own checks.
 type checkedBy func(string) error
 

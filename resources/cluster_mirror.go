@@ -97,12 +97,12 @@ func (r *clusterMirror) Delete(ctx context.Context, req resource.DeleteRequest, 
 	resp.Diagnostics.Append(req.State.Get(ctx, &model)...)
 	removal{
 		reporter: mirrorReporter(ctx, &resp.Diagnostics), engine: r.engine, timeouts: model.Timeouts, read: readMirrorRevision(model.Name),
-		remove: func(ctx context.Context, client *api.Client, options api.Options) error {
-			if _, err := client.DeleteMirror(ctx, model.Name, options); err != nil {
-				return err
-			}
-			return client.WaitMirrorDeleted(ctx, model.Name)
+		remove: func(ctx context.Context, client *api.Client, options api.Options) (api.Result, error) {
+			return client.DeleteMirror(ctx, model.Name, options)
 		},
+		wait: func(ctx context.Context, client *api.Client) error { return client.WaitMirrorDeleted(ctx, model.Name) },
+		sequel: "The new mirror takes those that its patterns select, unless they took writes in between. " +
+			"The topic of a kafka_mirror_topic that was not replaced too stays writable and is not copied until you apply again.",
 	}.delete(ctx, req)
 }
 

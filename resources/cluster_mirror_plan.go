@@ -19,7 +19,7 @@ type mirrorPlan struct {
 func (r *clusterMirror) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	ctx, cancel := context.WithTimeout(ctx, dryRunTimeout)
 	defer cancel()
-	if p, ok := beginPlan(ctx, r.engine, mirrorReporter(ctx, &resp.Diagnostics), req, "name"); ok {
+	if p, ok := beginPlan(ctx, r.engine, mirrorReporter(ctx, &resp.Diagnostics), req, resp.Private, "name"); ok {
 		p.run(ctx, mirrorPlan{p})
 	}
 }
@@ -67,6 +67,15 @@ func (p mirrorPlan) latchedByPattern(ctx context.Context, model mirrorModel) (la
 func (p mirrorPlan) remove(ctx context.Context) {
 	result, err := p.client.DeleteMirror(ctx, p.prior(ctx).Name, api.Options{DryRun: true})
 	p.dryDelete(ctx, result, err)
+}
+
+// force lets deletion protection refuse the plan, before the apply has destroyed anything else.
+func (p mirrorPlan) force(ctx context.Context) {
+	var name types.String
+	p.diags.Append(p.req.Plan.GetAttribute(ctx, path.Root("name"), &name)...)
+	if _, err := p.client.DeleteMirror(ctx, name.ValueString(), api.Options{DryRun: true}); api.CodeOf(err) == api.CodeProtected {
+		p.failed(ctx, err)
+	}
 }
 
 func (p mirrorPlan) put(ctx context.Context) {

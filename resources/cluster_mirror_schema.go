@@ -17,7 +17,7 @@ func clusterMirrorSchema(ctx context.Context) schema.Schema {
 	return schema.Schema{
 		MarkdownDescription: "A mirror from a source cluster into the engine's destination: its topics at identical offsets, " +
 			"with their configs, consumer groups and ACLs.\n\n" +
-			"Destroying or replacing it stops its topics, which become writable. It deletes no topic and no group.",
+			"Destroying or replacing it stops its topics, which become writable. It deletes no topic and no group. " + forcedReplacementNote,
 		Attributes: map[string]schema.Attribute{
 			"id":      idAttribute("The mirror's name."),
 			"name":    keyAttribute("The mirror's name: letters, digits, `.`, `_` and `-`.", api.ValidateName),

@@ -124,12 +124,14 @@ func TestDeletionProtectionRefusesDestroyAndReplacementAtPlan(t *testing.T) {
 	f.Write(t, f.mirror("deletion_protection = true"), f.topic(topic))
 	f.Apply(t)
 	f.TryPlan(t, "-destroy").Refuses(t, mirrorAddress, "Protected from deletion")
+	f.TryPlan(t, "-replace="+mirrorAddress).Refuses(t, mirrorAddress, "Protected from deletion")
 	f.Write(t, f.namedMirror("m", "renamed"), f.topic(topic))
 	f.TryPlan(t).Refuses(t, mirrorAddress, "Protected from deletion")
 
 	f.Write(t, f.mirror(), f.topic(topic))
 	f.Apply(t)
-	f.Apply(t, "-destroy").Warns(t, topic, "writable")
+	f.Plan(t, "-destroy").Warns(t, topic, "writable")
+	f.TryApplySaved(t).Succeeded(t).Quiet(t)
 	f.assertNoMirrors(t)
 }
 
@@ -143,11 +145,33 @@ func TestReplacementsWarnAndAdoptTheTopicsAgain(t *testing.T) {
 
 	f.m.Name = "renamed"
 	f.Write(t, f.mirror(include(matched)), f.topic(declared))
-	plan := f.Apply(t).Does(t, changes{mirrorAddress: "replace", topicAddress: "replace"})
+	plan := f.Plan(t).Does(t, changes{mirrorAddress: "replace", topicAddress: "replace"})
 	plan.At(mirrorAddress).Warns(t, matched, "writable")
 	plan.At(topicAddress).Warns(t, declared, "writable")
-	f.Apply(t, "-replace="+topicAddress).Does(t, changes{topicAddress: "replace"})
+	if apply := f.TryApplySaved(t).Succeeded(t); apply.Has("warning", forcedTitle) {
+		t.Errorf("the apply repeats the plan's warning:\n%s", apply)
+	}
 
+	f.source.Fill(t, declared, 5)
+	f.source.Fill(t, matched, 5)
+	f.m.WaitCaughtUp(t, f.source, declared, matched)
+}
+
+const forcedTitle = "The replacement made topics writable"
+
+func TestAForcedReplacementTellsOfItsFailoverAtTheApply(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	declared, matched := f.newTopic(t), f.newTopic(t)
+	f.Write(t, f.mirror(include(matched)), f.topic(declared))
+	f.Apply(t)
+
+	f.Plan(t, "-replace="+topicAddress).Does(t, changes{topicAddress: "replace"})
+	f.TryApplySaved(t).Succeeded(t).Warns(t, forcedTitle, "topic "+declared)
+
+	f.Plan(t, "-replace="+mirrorAddress).Does(t, changes{mirrorAddress: "replace"})
+	f.TryApplySaved(t).Succeeded(t).Warns(t, forcedTitle, declared, matched, "apply again")
+	f.Apply(t).Does(t, changes{topicAddress: "create"})
 	f.source.Fill(t, declared, 5)
 	f.source.Fill(t, matched, 5)
 	f.m.WaitCaughtUp(t, f.source, declared, matched)

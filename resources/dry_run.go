@@ -40,7 +40,8 @@ const (
 	replace
 	destroy
 	// replanned is Terraform's second call for a replacement, which presents it
-	// as new. Terraform drops that call's warnings, so the first one says it all.
+	// as new. Terraform shows that call's errors and drops its warnings. It is the
+	// only sign of a replacement that -replace or replace_triggered_by forces.
 	replanned
 )
 
@@ -82,12 +83,18 @@ type dryRunner interface {
 	// remove and put are dry runs of the prior resource's DELETE and the planned one's PUT.
 	remove(ctx context.Context)
 	put(ctx context.Context)
+	// force is for a replacement that only Terraform's second call reveals. It can refuse, but not warn.
+	force(ctx context.Context)
 }
 
-// beginPlan reports false when there is nothing to ask the engine, or no engine to ask.
-func beginPlan(ctx context.Context, engine *Engine, report reporter, req resource.ModifyPlanRequest, keys ...string) (planning, bool) {
+// beginPlan reports false when there is nothing to ask the engine, or no engine to ask. Next goes to the apply.
+func beginPlan(ctx context.Context, engine *Engine, report reporter, req resource.ModifyPlanRequest, next privateState, keys ...string) (planning, bool) {
 	p := planning{reporter: report, engine: engine, req: req, history: loadHistory(ctx, req.Private, report.diags)}
 	p.op = classify(req, p.history, keys...)
+	if p.op == replace || p.op == destroy {
+		p.history.Announced = true
+		p.history.save(ctx, next, p.diags)
+	}
 	if engine == nil {
 		warnIfUnchecked(p.op, p.diags)
 		return p, false
@@ -109,6 +116,9 @@ func (p planning) run(ctx context.Context, r dryRunner) {
 	case destroy:
 		r.remove(ctx)
 	case replanned:
+		if !p.history.Announced {
+			r.force(ctx)
+		}
 	}
 }
 

@@ -32,6 +32,8 @@ type history struct {
 	Latch api.DesiredState `json:"latch,omitempty"`
 	// Digest stands for the spec that it saw.
 	Digest string `json:"digest,omitempty"`
+	// Announced is set from a plan to its apply, if the plan could warn of the resource's destroy.
+	Announced bool `json:"announced,omitempty"`
 }
 
 func appliedHistory(state api.DesiredState, stored revision) history {
@@ -51,7 +53,7 @@ func (h history) refreshed(prior api.DesiredState, stored revision) (api.Desired
 	case stored.latch != "", orMirroring(prior) == orMirroring(stored.state):
 		state = prior
 	}
-	h.Latch, h.Digest = stored.latch, stored.digest
+	h.Latch, h.Digest, h.Announced = stored.latch, stored.digest, false
 	if !slices.Contains(h.Configured, orMirroring(state)) {
 		h.Configured = append(slices.Clone(h.Configured), orMirroring(state))
 	}

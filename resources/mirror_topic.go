@@ -99,12 +99,13 @@ func (r *mirrorTopic) Delete(ctx context.Context, req resource.DeleteRequest, re
 	resp.Diagnostics.Append(req.State.Get(ctx, &model)...)
 	removal{
 		reporter: topicReporter(ctx, &resp.Diagnostics), engine: r.engine, timeouts: model.Timeouts, read: model.readRevision,
-		remove: func(ctx context.Context, client *api.Client, options api.Options) error {
-			if _, err := client.DeleteTopic(ctx, model.Mirror, model.Topic, options); err != nil {
-				return err
-			}
+		remove: func(ctx context.Context, client *api.Client, options api.Options) (api.Result, error) {
+			return client.DeleteTopic(ctx, model.Mirror, model.Topic, options)
+		},
+		wait: func(ctx context.Context, client *api.Client) error {
 			return client.WaitTopicDeleted(ctx, model.Mirror, model.Topic)
 		},
+		sequel: "The new resource takes it again, unless it took writes in between.",
 	}.delete(ctx, req)
 }
 

@@ -18,7 +18,7 @@ type topicPlan struct {
 func (r *mirrorTopic) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	ctx, cancel := context.WithTimeout(ctx, dryRunTimeout)
 	defer cancel()
-	if p, ok := beginPlan(ctx, r.engine, topicReporter(ctx, &resp.Diagnostics), req, "mirror", "topic"); ok {
+	if p, ok := beginPlan(ctx, r.engine, topicReporter(ctx, &resp.Diagnostics), req, resp.Private, "mirror", "topic"); ok {
 		p.run(ctx, topicPlan{p})
 	}
 }
@@ -52,6 +52,9 @@ func (p topicPlan) remove(ctx context.Context) {
 	result, err := p.client.DeleteTopic(ctx, model.Mirror, model.Topic, api.Options{DryRun: true})
 	p.dryDelete(ctx, result, err)
 }
+
+// force has nothing to refuse: a topic has no deletion protection.
+func (topicPlan) force(context.Context) {}
 
 func (p topicPlan) put(ctx context.Context) {
 	plan, known := p.knownPlan()

@@ -29,7 +29,7 @@ func mirrorTopicSchema(ctx context.Context) schema.Schema {
 	return schema.Schema{
 		MarkdownDescription: "One topic of a mirror. It overrides the mirror's patterns for that topic.\n\n" +
 			"Destroying or replacing it stops the topic, which stays and becomes writable. " +
-			"If a pattern of the mirror matches the topic, only the override is removed.",
+			"If a pattern of the mirror matches the topic, only the override is removed. " + forcedReplacementNote,
 		Attributes: map[string]schema.Attribute{
 			"id":     idAttribute("`MIRROR/TOPIC`."),
 			"mirror": keyAttribute("The mirror's name.", api.ValidateName),
