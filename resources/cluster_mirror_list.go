@@ -40,7 +40,7 @@ type mirrorSearch struct {
 	SourceClusterID *string     `tfsdk:"source_cluster_id"`
 }
 
-func (s mirrorSearch) find(ctx context.Context, client *api.Client) (found []listedMirror, err error) {
+func (s mirrorSearch) find(ctx context.Context, client *api.Client) (found []listed, err error) {
 	mirrors, err := s.Names.mirrors(ctx, client)
 	for _, mirror := range mirrors {
 		if s.States.passes(mirror.State) && (s.SourceClusterID == nil || *s.SourceClusterID == mirror.SourceClusterID) {

@@ -16,9 +16,9 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 )
 
-// search is a list block's filters, which find items of one kind on the engine.
-type search[Item listed] interface {
-	find(ctx context.Context, client *api.Client) ([]Item, error)
+// search is a list block's filters.
+type search interface {
+	find(ctx context.Context, client *api.Client) ([]listed, error)
 }
 
 // listed is a mirror or a topic that a query has found.
@@ -28,7 +28,7 @@ type listed interface {
 }
 
 // answerQuery reads a list block's filters, and returns what they find.
-func answerQuery[Filters search[Item], Item listed](ctx context.Context, engine *Engine, req list.ListRequest) []list.ListResult {
+func answerQuery[Filters search](ctx context.Context, engine *Engine, req list.ListRequest) []list.ListResult {
 	var filters Filters
 	diags := req.Config.Get(ctx, &filters)
 	report := reporter{diags: &diags}

@@ -37,7 +37,7 @@ type topicSearch struct {
 	States  stateFilter `tfsdk:"states"`
 }
 
-func (s topicSearch) find(ctx context.Context, client *api.Client) (found []listedTopic, err error) {
+func (s topicSearch) find(ctx context.Context, client *api.Client) (found []listed, err error) {
 	names, err := s.Topics.compile()
 	if err != nil {
 		return nil, err
