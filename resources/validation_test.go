@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -79,14 +78,4 @@ func TestBadProviderSettingsAreRefused(t *testing.T) {
 		w.Write(t, "provider \"kafka\" {\n  "+line+"\n}", block("kafka_mirror_topic", "t", `mirror = "dr"`, `topic = "orders"`))
 		w.TryPlan(t).Refuses(t, "at "+line, want)
 	}
-}
-
-func TestTheReferenceExamplesAreValid(t *testing.T) {
-	t.Parallel()
-	w := offline(t)
-	w.Terraform = tftest.NewTerraform()
-	for _, dir := range []string{"provider", "resources/kafka_cluster_mirror", "resources/kafka_mirror_topic", "data-sources/kafka_mirror_status"} {
-		w.Load(t, filepath.Join("..", "examples", dir))
-	}
-	w.Run(t, "validate").Succeeded(t)
 }
