@@ -31,7 +31,7 @@ archives:
     ids: [engine]
     formats: [tar.gz]
     name_template: "kafka-mirror_{{ .Version }}_{{ .Os }}_{{ .Arch }}"
-    files: [README.md, docs, examples/deploy]
+    files: [README.md, docs, examples/deploy, examples/monitoring]
 
 checksum:
   name_template: "{{ .ProjectName }}_{{ .Version }}_SHA256SUMS"

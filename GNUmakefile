@@ -15,7 +15,7 @@ WITH_KAFKA = go run ./internal/kafkatest/cmd/withkafka
 TEST_ENV = TF_ACC=1 KAFKATEST_NEW_TERRAFORM=$(CURDIR)/.tools/bin/terraform-new
 RACE_ENGINE = $(CURDIR)/.tools/kafka-mirror-race
 
-.PHONY: build build-engine install snapshot release demo test test-full test-tools chaos bench lint fmt generate check-generated clean
+.PHONY: build build-engine install snapshot release demo test test-full test-tools race-engine chaos bench lint fmt generate check-generated clean
 
 GO_BUILD = go build -ldflags='-X main.version=$(VERSION)'
 build: build-engine
@@ -54,14 +54,16 @@ demo: build
 
 test-full: TAGS = full
 test-full: export OTHER_TERRAFORMS = terraform-new tofu
-test test-full: test-tools
-	go build -race -o $(RACE_ENGINE) ./engine/cmd/kafka-mirror
+test test-full: test-tools race-engine
 	$(TEST_ENV) KAFKATEST_ENGINE=$(RACE_ENGINE) $(WITH_KAFKA) scripts/test '$(PKG)' -tags='$(TAGS)' -run='$(RUN)'
+
+race-engine:
+	go build -race -o $(RACE_ENGINE) ./engine/cmd/kafka-mirror
 
 # Without one of the second line, only the tests that use it fail.
 test-tools:
 	@scripts/need java mvn terraform
-	-@scripts/need terraform-new tofu kcat promtool prometheus chromium $(if $(TAGS),goreleaser)
+	-@scripts/need terraform-new tofu kcat promtool prometheus chromium $(if $(filter full,$(TAGS)),goreleaser)
 
 # SEED=0 picks a seed, and the run prints it. PAUSE sets the pace, and with FAULTS the duration.
 SEED ?= 0
