@@ -1,0 +1,98 @@
+# A topic moves between engines, so the rules on mirrors aggregate the instance
+# away: a takeover then neither resolves an alert nor starts its wait again.
+groups:
+  - name: kafka-mirror
+    rules:
+      - alert: KafkaMirrorEngineDown
+        expr: up{job=~"kafka-mirror.*"} == 0 or kafka_mirror_ready == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Engine {{ $labels.instance }} is down or not ready.
+          description: If it runs, its /readyz gives the reason.
+
+      - alert: KafkaMirrorShardsUnheld
+        expr: |
+          sum by (job) (kafka_mirror_shards_held) < max by (job) (kafka_mirror_shards)
+            or max by (job) (up{job=~"kafka-mirror.*"}) == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: No engine of {{ $labels.job }} runs some or all of the topics.
+          description: They are not copied and cannot fail over. Start an engine, or give the engines their destination back.
+
+      - alert: KafkaMirrorPartitionFailed
+        expr: sum by (job, mirror, topic, cause) (kafka_mirror_failed_partitions{cause!~".*_unavailable"}) > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.topic }} of {{ $labels.mirror }} has failed: {{ $labels.cause }}."
+          description: This is not retried. kafka-mirror describe gives the way out.
+
+      - alert: KafkaMirrorClusterUnavailable
+        expr: sum by (job, mirror, cause) (kafka_mirror_failed_partitions{cause=~".*_unavailable"}) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $value }} partitions of {{ $labels.mirror }} are not copied: {{ $labels.cause }}."
+          description: The engine keeps trying. kafka-mirror describe shows the error.
+
+      # Set the threshold to your recovery point objective.
+      - alert: KafkaMirrorLagHigh
+        expr: |
+          max by (job, mirror, topic) (kafka_mirror_topic_lag_seconds) > 300
+            and on (job, mirror, topic) kafka_mirror_topic_state{state="mirroring"}
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.topic }} of {{ $labels.mirror }} is {{ $value | humanizeDuration }} behind."
+          description: A failover now could lose that much. kafka-mirror describe shows the partitions.
+
+      - alert: KafkaMirrorLagUnknown
+        expr: |
+          max by (job, mirror, topic) (kafka_mirror_topic_state{state="mirroring"})
+            unless on (job, mirror, topic) kafka_mirror_topic_lag_seconds
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The lag of {{ $labels.topic }} of {{ $labels.mirror }} is unknown.
+          description: Its copy may never have begun. kafka-mirror describe says what it waits for.
+
+      # increase() would miss a loss that an engine finds as it starts, before its first scrape.
+      - alert: KafkaMirrorRecordsLost
+        expr: |
+          max by (job, mirror, topic) (kafka_mirror_lost_offsets_total) > 0
+            unless max by (job, mirror, topic) (kafka_mirror_lost_offsets_total)
+              == max by (job, mirror, topic) (last_over_time(kafka_mirror_lost_offsets_total[1d] offset 1h))
+        labels: { severity: critical }
+        annotations:
+          summary: The source expired records of {{ $labels.topic }} before {{ $labels.mirror }} copied them.
+          description: kafka-mirror describe --json lists the lost ranges.
+
+      - alert: KafkaMirrorGroupOffsetsStale
+        expr: |
+          max by (job, mirror, task) (kafka_mirror_group_offsets_age_seconds) > 300
+            and on (job, mirror) kafka_mirror_topic_state{state=~"mirroring|paused"}
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: The offsets of {{ $labels.task }} of {{ $labels.mirror }} are {{ $value | humanizeDuration }} old.
+          description: After a failover, consumers could repeat that much.
+
+      - alert: KafkaMirrorSyncFailing
+        expr: |
+          max by (job, mirror, task) (kafka_mirror_sync_failing) == 1
+            and on (job, mirror) kafka_mirror_topic_state{state=~"mirroring|paused"}
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The {{ $labels.task }} task of {{ $labels.mirror }} keeps failing.
+          description: The mirror is not ready for a failover. kafka-mirror describe shows the error.
+
+      - alert: KafkaMirrorFailoverStuck
+        expr: sum by (job, mirror) (kafka_mirror_partitions{state="STOPPING"}) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $value }} partitions of {{ $labels.mirror }} have not finished failing over."
+          description: They are not writable yet. kafka-mirror describe says what they wait for.

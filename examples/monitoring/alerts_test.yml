@@ -1,0 +1,131 @@
+# promtool test rules alerts_test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: one engine is down and another not ready, but a third holds every shard
+    interval: 1m
+    input_series:
+      - { series: 'up{job="kafka-mirror",instance="a"}', values: 0x10 }
+      - { series: 'up{job="kafka-mirror",instance="b"}', values: 1x10 }
+      - { series: 'up{job="kafka-mirror",instance="c"}', values: 1x10 }
+      - { series: 'up{job="other",instance="d"}', values: 0x10 }
+      - { series: 'kafka_mirror_ready{job="kafka-mirror",instance="b"}', values: 0x10 }
+      - { series: 'kafka_mirror_ready{job="kafka-mirror",instance="c"}', values: 1x10 }
+      - { series: 'kafka_mirror_shards{job="kafka-mirror",instance="c"}', values: 50x10 }
+      - { series: 'kafka_mirror_shards_held{job="kafka-mirror",instance="c"}', values: 25 50x9 }
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS)
+        eval_time: 10m
+        exp_samples:
+          - { labels: '{alertname="KafkaMirrorEngineDown",instance="a"}', value: 1 }
+          - { labels: '{alertname="KafkaMirrorEngineDown",instance="b"}', value: 1 }
+
+  - name: some shards, or all, have no engine
+    interval: 1m
+    input_series:
+      - { series: 'up{job="kafka-mirror-east",instance="a"}', values: 0x3 }
+      - { series: 'kafka_mirror_shards{job="kafka-mirror-west",instance="b"}', values: 50x3 }
+      - { series: 'kafka_mirror_shards_held{job="kafka-mirror-west",instance="b"}', values: 25x3 }
+    promql_expr_test:
+      - expr: count by (alertname, job) (ALERTS{alertstate="firing"})
+        eval_time: 3m
+        exp_samples:
+          - { labels: '{alertname="KafkaMirrorShardsUnheld",job="kafka-mirror-east"}', value: 1 }
+          - { labels: '{alertname="KafkaMirrorShardsUnheld",job="kafka-mirror-west"}', value: 1 }
+
+  - name: a failure that is retried gets more time than one that is not
+    interval: 1m
+    input_series:
+      - { series: 'kafka_mirror_failed_partitions{mirror="dr",topic="orders",cause="diverged"}', values: 1x6 }
+      - { series: 'kafka_mirror_failed_partitions{mirror="dr",topic="orders",cause="source_unavailable"}', values: 2x6 }
+      - { series: 'kafka_mirror_failed_partitions{mirror="dr",topic="audit",cause="source_unavailable"}', values: 3x6 }
+    alert_rule_test:
+      - alertname: KafkaMirrorPartitionFailed
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { severity: critical, mirror: dr, topic: orders, cause: diverged }
+            exp_annotations:
+              summary: "orders of dr has failed: diverged."
+              description: This is not retried. kafka-mirror describe gives the way out.
+      - { alertname: KafkaMirrorClusterUnavailable, eval_time: 2m }
+      - alertname: KafkaMirrorClusterUnavailable
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: critical, mirror: dr, cause: source_unavailable }
+            exp_annotations:
+              summary: "5 partitions of dr are not copied: source_unavailable."
+              description: The engine keeps trying. kafka-mirror describe shows the error.
+
+  - name: lag counts across a takeover, and not while paused
+    interval: 1m
+    input_series:
+      - { series: 'kafka_mirror_topic_lag_seconds{instance="a",mirror="dr",topic="orders"}', values: 600x2 stale }
+      - { series: 'kafka_mirror_topic_lag_seconds{instance="b",mirror="dr",topic="orders"}', values: _x3 600x3 }
+      - { series: 'kafka_mirror_topic_lag_seconds{mirror="dr",topic="audit"}', values: 600x6 }
+      - { series: 'kafka_mirror_topic_lag_seconds{mirror="dr",topic="idle"}', values: 0x6 }
+      - { series: 'kafka_mirror_topic_state{mirror="dr",topic="orders",state="mirroring"}', values: 1x6 }
+      - { series: 'kafka_mirror_topic_state{mirror="dr",topic="audit",state="paused"}', values: 1x6 }
+      - { series: 'kafka_mirror_topic_state{mirror="dr",topic="idle",state="mirroring"}', values: 1x6 }
+    alert_rule_test:
+      - alertname: KafkaMirrorLagHigh
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, mirror: dr, topic: orders }
+            exp_annotations:
+              summary: orders of dr is 10m 0s behind.
+              description: A failover now could lose that much. kafka-mirror describe shows the partitions.
+
+  - name: a topic without a lag is named, unless it has failed over
+    interval: 1m
+    input_series:
+      - { series: 'kafka_mirror_topic_state{mirror="dr",topic="orders",state="mirroring"}', values: 1x16 }
+      - { series: 'kafka_mirror_topic_state{mirror="dr",topic="audit",state="stopped"}', values: 1x16 }
+      - { series: 'kafka_mirror_topic_state{mirror="dr",topic="idle",state="mirroring"}', values: 1x16 }
+      - { series: 'kafka_mirror_topic_lag_seconds{mirror="dr",topic="idle"}', values: 0x16 }
+    promql_expr_test:
+      - expr: count by (alertname, topic) (ALERTS{alertstate="firing"})
+        eval_time: 16m
+        exp_samples: [{ labels: '{alertname="KafkaMirrorLagUnknown",topic="orders"}', value: 1 }]
+
+  - name: a loss alerts for an hour, also when a new engine finds it, and an old one that moves does not
+    interval: 1m
+    input_series:
+      - { series: 'kafka_mirror_lost_offsets_total{instance="a",mirror="dr",topic="orders"}', values: 0x70 stale }
+      - { series: 'kafka_mirror_lost_offsets_total{instance="b",mirror="dr",topic="orders"}', values: _x80 9x70 }
+      - { series: 'kafka_mirror_lost_offsets_total{instance="a",mirror="dr",topic="audit"}', values: 4x70 stale }
+      - { series: 'kafka_mirror_lost_offsets_total{instance="b",mirror="dr",topic="audit"}', values: _x80 4x70 }
+    promql_expr_test:
+      - expr: count by (alertname, topic) (ALERTS{alertstate="firing"})
+        eval_time: 81m
+        exp_samples: [{ labels: '{alertname="KafkaMirrorRecordsLost",topic="orders"}', value: 1 }]
+      - { expr: ALERTS, eval_time: 145m }
+
+  - name: sync matters until the failover
+    interval: 1m
+    input_series:
+      - { series: 'kafka_mirror_group_offsets_age_seconds{mirror="dr",task="groups"}', values: 0+60x16 }
+      - { series: 'kafka_mirror_group_offsets_age_seconds{mirror="dr",task="share_groups"}', values: 3x16 }
+      - { series: 'kafka_mirror_group_offsets_age_seconds{mirror="moved",task="groups"}', values: 0+60x16 }
+      - { series: 'kafka_mirror_sync_failing{mirror="dr",task="acls"}', values: 1x16 }
+      - { series: 'kafka_mirror_sync_failing{mirror="dr",task="topics"}', values: 1x3 0x12 }
+      - { series: 'kafka_mirror_sync_failing{mirror="moved",task="groups"}', values: 1x16 }
+      - { series: 'kafka_mirror_topic_state{mirror="dr",topic="orders",state="paused"}', values: 1x16 }
+      - { series: 'kafka_mirror_topic_state{mirror="moved",topic="audit",state="promoted"}', values: 1x16 }
+    promql_expr_test:
+      - expr: count by (alertname, mirror, task) (ALERTS{alertstate="firing"})
+        eval_time: 16m
+        exp_samples:
+          - { labels: '{alertname="KafkaMirrorGroupOffsetsStale",mirror="dr",task="groups"}', value: 1 }
+          - { labels: '{alertname="KafkaMirrorSyncFailing",mirror="dr",task="acls"}', value: 1 }
+
+  - name: a failover that does not end
+    interval: 1m
+    input_series:
+      - { series: 'kafka_mirror_partitions{mirror="dr",state="STOPPING"}', values: 2x6 }
+      - { series: 'kafka_mirror_partitions{mirror="quick",state="STOPPING"}', values: 2 0x5 }
+      - { series: 'kafka_mirror_partitions{mirror="quick",state="STOPPED"}', values: 0 2x5 }
+    promql_expr_test:
+      - expr: count by (alertname, mirror) (ALERTS{alertstate="firing"})
+        eval_time: 6m
+        exp_samples: [{ labels: '{alertname="KafkaMirrorFailoverStuck",mirror="dr"}', value: 1 }]
