@@ -123,6 +123,7 @@ func (e *engine) run(ctx context.Context, handler *server.Server, log *slog.Logg
 		return e.store.Run(ctx, e.supervisor.Serve)
 	})
 	parts.Go(func() error { return e.guard.Serve(ctx, handler) })
+	parts.Go(func() error { return handler.RecordLag(ctx) })
 	parts.Go(func() error {
 		e.sources.Reseal(ctx, e.store, log)
 		return nil

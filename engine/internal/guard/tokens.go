@@ -116,6 +116,9 @@ func (g *Guard) identify(r *http.Request) (Caller, *api.Error) {
 		// A browser can ask its user only for a password. It resends that unasked, so it never serves for a change.
 		_, presented, _ = r.BasicAuth()
 	}
+	if presented == "" && r.URL.Path == "/" {
+		return Caller{}, api.Errorf(api.CodeUnauthorized, "the status page needs a token, and the read-only one is enough; reload, and give it as the password, with any user name")
+	}
 	if presented == "" {
 		return Caller{}, api.Errorf(api.CodeUnauthorized, "this engine needs a bearer token; set KAFKA_MIRROR_TOKEN, the provider's token, or --token-file")
 	}

@@ -9,7 +9,7 @@ import (
 
 // Failure returns a failure whose message ends with the way out. offset is the first that may differ, or -1.
 func Failure(cause api.Cause, offset int64, what string) *state.Failure {
-	return &state.Failure{Cause: cause, Offset: offset, Message: what + ". " + wayOut(cause)}
+	return &state.Failure{Cause: cause, Offset: offset, Message: what + ". " + WayOut(cause)}
 }
 
 // Diverged returns the failure for a difference.
@@ -17,7 +17,8 @@ func Diverged(cause api.Cause, partition int32, d Difference) *state.Failure {
 	return Failure(cause, d.Offset, fmt.Sprintf("partition %d has diverged: %s", partition, d))
 }
 
-func wayOut(cause api.Cause) string {
+// WayOut says what to do about a failure that waits for recover.
+func WayOut(cause api.Cause) string {
 	const (
 		recoverIt = "run `kafka-mirror recover`"
 		rebuild   = "To save the destination's own records and copy the topic again, rebuild it " +

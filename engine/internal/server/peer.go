@@ -10,12 +10,14 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/control"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/trend"
 )
 
 // The routes between engines. Each is answered where it arrives, never forwarded.
 const (
 	peerMirrors = "/v1/peer/mirrors/"
 	peerClaims  = "/v1/peer/claims"
+	peerLag     = "/v1/peer/lag"
 )
 
 type topicList struct {
@@ -43,6 +45,8 @@ func (s *Server) registerPeer(routes huma.API) {
 		func(ctx context.Context, in *struct{ Body []control.ClaimWrite }) (health, error) {
 			return health{"ok"}, s.control.StoreClaims(ctx, in.Body)
 		})
+	route(routes, http.MethodGet, peerLag, "peer-lag", "Between engines: read one engine's share of the recent lag",
+		func(context.Context, *struct{}) ([]trend.Series, error) { return s.lag.Series(), nil })
 }
 
 // peer is another engine, reached at its advertised URL.
@@ -65,6 +69,10 @@ func (p peer) StoreClaims(ctx context.Context, writes []control.ClaimWrite) erro
 	defer cancel()
 	_, err := callPeer[[]control.ClaimWrite, health](ctx, p, http.MethodPost, peerClaims, nil, &writes)
 	return err
+}
+
+func (p peer) lag(ctx context.Context) ([]trend.Series, error) {
+	return callPeer[struct{}, []trend.Series](ctx, p, http.MethodGet, peerLag, nil, nil)
 }
 
 func callPeer[In, Out any](ctx context.Context, p peer, method, path string, query url.Values, in *In) (Out, error) {

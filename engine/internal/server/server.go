@@ -15,7 +15,9 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/connect"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/control"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/page"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/trend"
 )
 
 // MaxBodyBytes bounds a request's body.
@@ -42,6 +44,7 @@ type Config struct {
 type Server struct {
 	config  Config
 	control *control.Service
+	lag     trend.Recorder
 	// local answers on this engine; front decides first which engine should.
 	local, front *http.ServeMux
 }
@@ -59,6 +62,7 @@ func New(config Config) *Server {
 	})
 	s.register(humago.New(s.local, openAPI()))
 	s.local.Handle("GET /metrics", config.Metrics)
+	page.Register(s.local, s.picture)
 	s.local.HandleFunc("/", s.noRoute)
 
 	s.front.Handle("/", s.local)

@@ -64,8 +64,6 @@ func TestEveryRouteChecksItsToken(t *testing.T) {
 			for _, body := range []string{"", `{"state":"stopped"}`, `{"topics":["` + topic + `"]}`} {
 				raw.call(t, route{to.method, to.path + "?dryRun=true"}, g.readToken, body)
 			}
-		case to.path == "/":
-			want[g.readToken], _ = raw.call(t, to, g.options.Token, "")
 		}
 		for token, status := range want {
 			if got, body := raw.call(t, to, token, ""); got != status {

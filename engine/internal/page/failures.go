@@ -1,0 +1,116 @@
+package page
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lineage"
+)
+
+// examples is how many of a failure's messages a card quotes. The table has them all.
+const examples = 3
+
+// failure is the partitions of a mirror that failed for one cause.
+type failure struct {
+	Cause    api.Cause
+	Count    int
+	Examples []note
+	// WayOut holds text at even places and commands at odd ones.
+	WayOut []string
+	Link   string
+}
+
+// note is something that is so for Subject, and for Others more like it.
+type note struct {
+	Subject, Text string
+	Others        int64
+}
+
+func failures(status api.MirrorStatus) []failure {
+	byCause := map[api.Cause]*notebook{}
+	for _, topic := range status.Topics {
+		for _, p := range topic.Partitions {
+			if p.State != api.StateFailed {
+				continue
+			}
+			if byCause[p.Cause] == nil {
+				byCause[p.Cause] = &notebook{}
+			}
+			byCause[p.Cause].add(fmt.Sprintf("%s/%d", p.Topic, p.Partition), withoutWayOut(p.ErrorMessage, p.Cause))
+		}
+	}
+	var list []failure
+	for cause, book := range byCause {
+		list = append(list, failure{
+			Cause: cause, Count: book.subjects, Examples: book.notes[:min(len(book.notes), examples)],
+			WayOut: strings.Split(wayOut(status.Mirror, cause), "`"),
+			Link:   filter{Mirror: status.Mirror, State: api.StateFailed, Text: string(cause)}.link(),
+		})
+	}
+	slices.SortFunc(list, func(a, b failure) int { return cmp.Compare(a.Cause, b.Cause) })
+	return list
+}
+
+// withoutWayOut shortens messages for a card, which gives each way out once.
+func withoutWayOut(text string, cause api.Cause) string {
+	return strings.ReplaceAll(text, ". "+lineage.WayOut(cause), "")
+}
+
+func wayOut(mirror string, cause api.Cause) string {
+	switch cause {
+	case api.CauseSourceUnavailable:
+		return "Check the source, the network and the mirror's credentials; the engine goes on by itself. " +
+			"If the source is lost, fail over with `kafka-mirror stop --mirror " + mirror + "`"
+	case api.CauseDestinationUnavailable:
+		return "Check the destination's brokers and the engine's rights on them; the engine goes on by itself"
+	default:
+		return strings.ReplaceAll(lineage.WayOut(cause), "`kafka-mirror recover", "`kafka-mirror recover --mirror "+mirror)
+	}
+}
+
+// notes lists what needs attention though no partition has failed for it.
+func notes(topics []api.TopicStatus) []note {
+	var book notebook
+	for _, topic := range topics {
+		var lost int64
+		for _, p := range topic.Partitions {
+			lost += p.LostOffsets
+		}
+		if lost > 0 {
+			book.add(topic.Topic, expired(lost))
+		}
+		for _, text := range append([]string{topic.Stalled, topic.Waiting}, topic.Warnings...) {
+			if text != "" {
+				book.add(topic.Topic, text)
+			}
+		}
+	}
+	return book.notes
+}
+
+func expired(offsets int64) string {
+	return "lost " + count(offsets) + " of its offsets, which the source expired before they were copied"
+}
+
+// notebook keeps one note for each text, under its first subject.
+type notebook struct {
+	notes    []note
+	places   map[string]int
+	subjects int
+}
+
+func (b *notebook) add(subject, text string) {
+	b.subjects++
+	if i, ok := b.places[text]; ok {
+		b.notes[i].Others++
+		return
+	}
+	if b.places == nil {
+		b.places = map[string]int{}
+	}
+	b.places[text] = len(b.notes)
+	b.notes = append(b.notes, note{Subject: subject, Text: text})
+}

@@ -1,0 +1,137 @@
+package page
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	statuspage "github.com/kafka-mirror/terraform-provider-kafka/engine/internal/page"
+)
+
+func TestThePageFitsEachThemeAndWindow(t *testing.T) {
+	t.Parallel()
+	b := newBrowser(t)
+	b.open(newStage(t, example()...).url)
+	b.shows("h1", "1 of 2 mirrors not ready for failover")
+	b.shows("#mirror-east-to-west", "Ready for failover", "MIRRORING 96", "Groups", "Write-protected")
+	b.shows("#mirror-south-to-west", "Why not: inventory/0 is FAILED", "FAILED 1", "LOG_ALIGNMENT 1", "may be higher",
+		"Way out:", "kafka-mirror recover --mirror south-to-west --rebuild")
+	b.shows("#rows", "filling: 31,000,000 of 48,000,000 offsets, about 4 s to go")
+	for _, look := range []struct {
+		name, theme   string
+		width, height int64
+	}{{"light", "light", 1200, 1000}, {"dark", "dark", 1200, 1500}, {"narrow", "light", 340, 2600}} {
+		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: look.theme}},
+		})
+		must(t, err)
+		run(b, chromedp.EmulateViewport(look.width, look.height))
+		b.until(fmt.Sprintf("innerWidth === %d && document.documentElement.scrollWidth <= innerWidth", look.width))
+		b.until(fmt.Sprintf(`getComputedStyle(document.body).backgroundColor.match(/\d+/)[0] < 128 === %t`, look.theme == "dark"))
+		b.photograph(look.name)
+	}
+	b.assertQuiet()
+}
+
+func TestMarkupInAnyTextStaysText(t *testing.T) {
+	t.Parallel()
+	const markup = `"></td><img src=x onerror="window.ran=1"><script>window.ran=1</script><i>&amp;`
+	marked := func(round string) statuspage.Mirror {
+		text := round + markup
+		m := fail(healthy("dr", text, 2, "orders"), 1, api.CauseSourceUnavailable, text)
+		m.Status.WriteProtected, m.Status.WriteProtectedReason, m.Status.Topics[0].Warnings = false, text, []string{text}
+		m.Status.Tasks[0].LastError, m.Status.Tasks[0].Skipped = text, []api.Skip{{Name: text, Reason: text}}
+		return m
+	}
+	s, b := newStage(t, marked("loaded")), newBrowser(t)
+	b.open(s.url)
+	run(b, chromedp.Click(chromedp.CSS("#skips-dr summary")))
+	for _, round := range []string{"loaded", "refreshed"} {
+		for _, place := range []string{".head", ".reason", "#source_unavailable-dr", "#topics-task-dr", "ul.callout", "#skips-dr", "p.foot", "#rows"} {
+			b.shows(place, round+markup)
+		}
+		if b.count("main img, main script, main i") > 0 || evaluate[bool](b, "'ran' in window") {
+			t.Errorf("once %s, the text became markup", round)
+		}
+		s.set(nil, marked("refreshed"))
+	}
+	b.assertQuiet()
+
+	// The policy is the second line of defence.
+	if !evaluate[bool](b, `(() => { try { document.body.innerHTML = "<i>"; return false } catch { return true } })()`) {
+		t.Error("the policy lets a script write markup")
+	}
+}
+
+func TestFiveThousandPartitionsCanBeSearchedAndPagedByKeyboard(t *testing.T) {
+	t.Parallel()
+	topics := make([]string, 100)
+	for i := range topics {
+		topics[i] = fmt.Sprintf("orders-%02d", 99-i)
+	}
+	b := newBrowser(t)
+	b.open(newStage(t, fail(healthy("dr", "east:9092", 50, topics...), 30, api.CauseSourceUnavailable, "connection refused")).url)
+	b.shows(".states", "5,000", "FAILED 30", "MIRRORING 4,970")
+	b.shows(".failure", "30 partitions", "orders-99/0 and 29 more connection refused", "kafka-mirror stop --mirror dr")
+	b.shows("#range", "1–50 of 5,000")
+	b.shows("tbody:first-of-type", "orders-99", "FAILED")
+	if rows := b.count("tbody"); rows != 50 {
+		t.Errorf("the table has %d rows", rows)
+	}
+
+	b.press(kb.Tab + kb.Enter)
+	b.until("document.activeElement.id === 'partitions'")
+	b.press(kb.Tab + "ORDERS-4")
+	b.shows("#range", "1–50 of 500")
+	b.press(strings.Repeat(kb.Tab, 3) + kb.ArrowDown)
+	b.shows("tbody:first-of-type", "orders-40 0 MIRRORING")
+	// A second Enter works only if the first refresh has left the focus where it was.
+	b.press(kb.Tab + kb.Tab + kb.Enter)
+	b.shows("#range", "51–100 of 500")
+	b.press(kb.Enter)
+	b.shows("#range", "101–150 of 500")
+	run(b, chromedp.Reload())
+	b.shows("tbody:first-of-type", "orders-42 0 MIRRORING")
+
+	run(b, chromedp.Focus(chromedp.CSS(".failure a")))
+	b.press(kb.Enter)
+	b.shows("#range", "1–30 of 30")
+	b.assertQuiet()
+}
+
+func TestThePageFollowsAnEngineThatStartsAndCanBePaused(t *testing.T) {
+	t.Parallel()
+	s, b := newStage(t), newBrowser(t)
+	s.set(errors.New("the destination refuses the connection"))
+	b.open(s.url)
+	b.shows("main", "The engine is not ready", "the destination refuses the connection")
+	s.set(nil)
+	b.shows("h1", "No mirrors yet")
+
+	run(b, chromedp.Focus(chromedp.CSS("#pause")))
+	b.press(kb.Enter)
+	b.shows("#pause", "Resume updates")
+	s.set(nil, example()[0])
+	b.press(kb.Enter)
+	b.shows("main", "1 mirror ready for failover", "1–50 of 96")
+
+	// The page's clock runs through a minute, and waits for any request that it makes.
+	b.press(kb.Enter)
+	b.shows("#pause", "Resume updates")
+	s.set(nil)
+	evaluate[int](b, "setTimeout(() => { window.later = true }, 60000)")
+	_, err := chromedp.Call(b.ctx, emulation.SetVirtualTimePolicy, emulation.SetVirtualTimePolicyParams{
+		Policy: emulation.VirtualTimePolicyPauseIfNetworkFetchesPending, Budget: new(90000.0),
+	})
+	must(t, err)
+	b.until("'later' in window")
+	if b.count(".mirror") != 1 {
+		t.Error("the page changed while it was paused")
+	}
+}
