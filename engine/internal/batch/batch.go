@@ -9,7 +9,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"iter"
 	"math"
 )
@@ -54,10 +53,7 @@ const (
 	deleteHorizonBit = 0x40
 )
 
-var (
-	wire       = binary.BigEndian
-	castagnoli = crc32.MakeTable(crc32.Castagnoli)
-)
+var wire = binary.BigEndian
 
 // Batch is one batch whose checksum is right. A message of format v0 or v1
 // counts as a batch too.
@@ -121,19 +117,21 @@ func (b Batch) PassesThrough() bool {
 }
 
 // Restamp turns a v2 batch into one that a client may produce, in place. It can
-// be repeated.
+// be repeated. The checksum is adjusted without reading the payload, so a
+// payload that was damaged since it was checked still fails at the broker.
 //
 // The delete horizon is the source cleaner's deadline for tombstones. Clearing
 // its bit gives the destination's consumers their own full delete.retention.ms,
 // and changes no timestamp: those count from the same field either way.
 func Restamp(b []byte, producerID int64, epoch int16, sequence int32) {
+	before := checksum(b[:HeaderSize])
 	putInt64(b, atBaseOffset, 0)
 	putInt32(b, atLeaderEpoch, -1)
 	b[atAttributes+1] &^= transactionalBit | deleteHorizonBit
 	putInt64(b, atProducerID, producerID)
 	putInt16(b, atProducerEpoch, epoch)
 	putInt32(b, atSequence, sequence)
-	wire.PutUint32(b[atCRC:], checksum(b))
+	wire.PutUint32(b[atCRC:], wire.Uint32(b[atCRC:])^carry(before^checksum(b[:HeaderSize]), len(b)-HeaderSize))
 }
 
 // firstEntry returns the batch or message that data begins with, or nil if it is cut short.
@@ -204,8 +202,6 @@ func parseCurrent(raw []byte) (Batch, error) {
 	}
 	return b, nil
 }
-
-func checksum(b []byte) uint32 { return crc32.Checksum(b[atAttributes:], castagnoli) }
 
 func badChecksum(stored, computed uint32) error {
 	return corrupt("its checksum is %08x, but its bytes give %08x", stored, computed)

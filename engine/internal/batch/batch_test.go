@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"hash/crc32"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -46,6 +48,22 @@ func TestRestampChangesOnlyTheHeader(t *testing.T) {
 	}
 	if records, err := b.Decode(); err != nil || records[0].Timestamp != 1000 || records[1].Timestamp != 900 {
 		t.Errorf("without the delete horizon the records are %+v, error %v", records, err)
+	}
+}
+
+func TestRestampKeepsAChecksumRightAndDamageVisible(t *testing.T) {
+	random := rand.New(rand.NewPCG(1279, 0))
+	for i := range 200 {
+		var builder batch.Builder
+		builder.Add(batch.Record{Value: make([]byte, random.IntN(1<<random.IntN(23)))})
+		raw, damaged := builder.Finish(batch.None), i%2 == 0
+		if damaged {
+			raw[batch.HeaderSize+random.IntN(len(raw)-batch.HeaderSize)]++
+		}
+		batch.Restamp(raw, random.Int64(), int16(random.Int32()), random.Int32())
+		if right := binary.BigEndian.Uint32(raw[17:]) == crc32.Checksum(raw[21:], crc32.MakeTable(crc32.Castagnoli)); right == damaged {
+			t.Fatalf("%d bytes: the checksum is right: %v; the payload is damaged: %v", len(raw), right, damaged)
+		}
 	}
 }
 

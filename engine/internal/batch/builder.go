@@ -6,6 +6,7 @@ import "encoding/binary"
 type Builder struct {
 	payload       []byte
 	body          []byte
+	decompressed  []byte
 	records       int32
 	baseOffset    int64
 	baseTimestamp int64
@@ -35,6 +36,14 @@ func (b *Builder) Add(r Record) {
 	b.records++
 }
 
+// AddAll appends the records of a batch that [Batch.PassesThrough]. After an error the builder holds some of them.
+func (b *Builder) AddAll(from Batch) error {
+	return from.describe(from.walkRecords(&b.decompressed, func(r Record) bool {
+		b.Add(r)
+		return true
+	}))
+}
+
 // Len returns the number of records added since the last Finish.
 func (b *Builder) Len() int64 { return int64(b.records) }
 
@@ -43,7 +52,8 @@ func (b *Builder) Size() int { return len(b.payload) }
 
 // Finish returns the batch, which needs at least one record, and empties the builder.
 func (b *Builder) Finish(codec Codec) []byte {
-	raw := codec.compress(make([]byte, HeaderSize), b.payload)
+	// Records mostly compress to under half, so this seldom grows.
+	raw := codec.compress(make([]byte, HeaderSize, HeaderSize+len(b.payload)/2), b.payload)
 	b.writeHeader(raw, codec)
 	b.payload, b.records = b.payload[:0], 0
 	return raw
@@ -60,4 +70,5 @@ func (b *Builder) writeHeader(raw []byte, codec Codec) {
 	putInt32(raw, atRecords, b.records)
 	Restamp(raw, -1, -1, -1)
 	putInt64(raw, atBaseOffset, b.baseOffset)
+	wire.PutUint32(raw[atCRC:], checksum(raw))
 }

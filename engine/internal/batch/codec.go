@@ -91,18 +91,17 @@ func compressStream(pool *sync.Pool, dst, payload []byte) []byte {
 	return out.Bytes()
 }
 
-func (c Codec) decompress(compressed []byte) ([]byte, error) {
+// decompress may write over buffer. Without a codec it returns its input.
+func (c Codec) decompress(buffer, compressed []byte) ([]byte, error) {
 	var payload []byte
 	var err error
 	switch c {
-	case Gzip:
-		payload, err = gunzip(compressed)
+	case Gzip, LZ4:
+		payload, err = c.inflate(buffer[:0], compressed)
 	case Snappy:
-		payload, err = unsnappy(compressed)
-	case LZ4:
-		payload, err = readLimited(lz4.NewReader(bytes.NewReader(compressed)))
+		payload, err = unsnappy(buffer[:0], compressed)
 	case Zstd:
-		payload, err = zstdDecoder().DecodeAll(compressed, nil)
+		payload, err = zstdDecoder().DecodeAll(compressed, buffer[:0])
 	default:
 		return compressed, nil
 	}
@@ -115,32 +114,50 @@ func (c Codec) decompress(compressed []byte) ([]byte, error) {
 	return payload, nil
 }
 
-func gunzip(compressed []byte) ([]byte, error) {
-	r, err := gzip.NewReader(bytes.NewReader(compressed))
-	if err != nil {
-		return nil, err
-	}
-	return readLimited(r)
+// inflater holds the stream decoders, which cost more to make than a tiny batch does to decode.
+type inflater struct {
+	input   bytes.Reader
+	limited io.LimitedReader
+	gzip    gzip.Reader
+	lz4     *lz4.Reader
 }
 
-func readLimited(r io.Reader) ([]byte, error) {
-	payload, err := io.ReadAll(io.LimitReader(r, MaxDecompressed+1))
-	if len(payload) > MaxDecompressed {
+var inflaters = sync.Pool{New: func() any { return &inflater{lz4: lz4.NewReader(nil)} }}
+
+// inflate appends a gzip or lz4 stream's bytes to dst.
+func (c Codec) inflate(dst, compressed []byte) ([]byte, error) {
+	in, _ := inflaters.Get().(*inflater)
+	in.input.Reset(compressed)
+	in.limited = io.LimitedReader{R: in.lz4, N: MaxDecompressed + 1}
+	if c == LZ4 {
+		in.lz4.Reset(&in.input)
+	} else if err := in.gzip.Reset(&in.input); err != nil {
+		return nil, err
+	} else {
+		in.limited.R = &in.gzip
+	}
+	out := bytes.NewBuffer(dst)
+	if _, err := out.ReadFrom(&in.limited); err != nil {
+		return nil, err
+	}
+	if out.Len() > MaxDecompressed {
 		return nil, ErrTooLarge
 	}
-	return payload, err
+	// Only a decoder that came to its stream's end is used again.
+	in.input.Reset(nil)
+	inflaters.Put(in)
+	return out.Bytes(), nil
 }
 
 // unsnappy takes a bare block, as librdkafka writes, or Java's xerial framing.
 // The xerial package cannot bound its output without allocating the whole bound.
-func unsnappy(compressed []byte) ([]byte, error) {
+func unsnappy(payload, compressed []byte) ([]byte, error) {
 	const xerialMagic, xerialHeaderSize = "\x82SNAPPY\x00", 16
 	if !bytes.HasPrefix(compressed, []byte(xerialMagic)) {
-		return appendSnappyBlock(nil, compressed)
+		return appendSnappyBlock(payload, compressed)
 	}
 	blocks := reader{rest: compressed}
 	blocks.take(xerialHeaderSize)
-	var payload []byte
 	for !blocks.done() {
 		var err error
 		if payload, err = appendSnappyBlock(payload, blocks.int32Bytes()); err != nil {

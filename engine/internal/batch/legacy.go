@@ -66,7 +66,7 @@ func parseLegacy(raw []byte) (Batch, error) {
 	if b.Codec == LZ4 && b.Magic == 0 {
 		outer.Value = repairLZ4Header(outer.Value)
 	}
-	if b.messages, err = b.Codec.decompress(outer.Value); err != nil {
+	if b.messages, err = b.Codec.decompress(nil, outer.Value); err != nil {
 		return Batch{}, err
 	}
 	return locateWrapped(b)

@@ -38,14 +38,25 @@ func (b Batch) Decode() ([]Record, error) {
 // It ends after an error.
 func (b Batch) All() iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		walk := b.walkRecords
+		visit := func(r Record) bool { return yield(r, nil) }
+		var err error
 		if b.Magic < currentMagic {
-			walk = b.walkMessages
+			err = b.walkMessages(visit)
+		} else {
+			err = b.walkRecords(new([]byte), visit)
 		}
-		if err := walk(func(r Record) bool { return yield(r, nil) }); err != nil {
-			yield(Record{}, fmt.Errorf("batch at offsets %d to %d: %w", b.BaseOffset, b.LastOffset, err))
+		if err != nil {
+			yield(Record{}, b.describe(err))
 		}
 	}
+}
+
+// describe names the batch in an error, if there is one.
+func (b Batch) describe(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("batch at offsets %d to %d: %w", b.BaseOffset, b.LastOffset, err)
 }
 
 // Aborts reports whether the batch is the marker of an aborted transaction.
@@ -67,13 +78,17 @@ func (b Batch) Aborts() (bool, error) {
 	return false, nil
 }
 
-func (b Batch) walkRecords(visit func(Record) bool) error {
+// walkRecords decompresses into buffer, which the records then alias.
+func (b Batch) walkRecords(buffer *[]byte, visit func(Record) bool) error {
 	if b.Records == 0 {
 		return nil
 	}
-	payload, err := b.Codec.decompress(b.Raw[HeaderSize:])
+	payload, err := b.Codec.decompress(*buffer, b.Raw[HeaderSize:])
 	if err != nil {
 		return err
+	}
+	if b.Codec != None {
+		*buffer = payload
 	}
 	records := reader{rest: payload}
 	previous := b.BaseOffset - 1

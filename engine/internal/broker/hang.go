@@ -14,11 +14,11 @@ const suspectAfter = 700 * time.Millisecond
 var errDeposed = errors.New("the partition has another leader by now")
 
 // whileLeading returns a context that ends with errDeposed once the partition
-// has a later leader epoch. A broker that hangs says nothing, and the time-out
-// of a request to it is much longer than an election.
-func (c *Cluster) whileLeading(ctx context.Context, leader Leader) (context.Context, func()) {
+// has a later leader epoch, which it first asks after a delay. A broker that hangs
+// says nothing, and the time-out of a request to it is much longer than an election.
+func (c *Cluster) whileLeading(ctx context.Context, leader Leader, delay time.Duration) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	timer := time.AfterFunc(suspectAfter, func() {
+	timer := time.AfterFunc(delay, func() {
 		for leader.Epoch >= 0 && ctx.Err() == nil {
 			topic, err := c.Topic(ctx, leader.Topic)
 			if err == nil && int(leader.Partition) < len(topic.Partitions) && topic.Partitions[leader.Partition].Epoch > leader.Epoch {
@@ -35,7 +35,7 @@ func (c *Cluster) whileLeading(ctx context.Context, leader Leader) (context.Cont
 
 // read asks a leader, and gives up on one that was deposed.
 func read[V any](ctx context.Context, c *Cluster, leader Leader, op string, ask func(context.Context) (V, error)) (V, error) {
-	ctx, stop := c.whileLeading(ctx, leader)
+	ctx, stop := c.whileLeading(ctx, leader, suspectAfter)
 	defer stop()
 	value, err := ask(ctx)
 	if err != nil && errors.Is(context.Cause(ctx), errDeposed) {

@@ -32,6 +32,16 @@ type write struct {
 	done       chan answer[protocol.Ack]
 }
 
+// slot is what it takes to wait for a write. One that was answered in time is used again.
+type slot struct {
+	write
+	late *time.Timer
+}
+
+var slots = sync.Pool{New: func() any {
+	return &slot{write{done: make(chan answer[protocol.Ack], 1)}, time.NewTimer(suspectAfter)}
+}}
+
 type exchange func(context.Context, *kgo.Broker, []*write) (map[TopicPartition]answer[protocol.Ack], error)
 
 // sender gathers the writes of one kind that wait for a broker into requests.
@@ -65,15 +75,34 @@ func newSender(clients []*kgo.Client, maxWeight int, do exchange, connect func(c
 }
 
 // send queues the write. When ctx ends, it is withdrawn if it can still be. A leader that was deposed is not waited for.
-func (s *sender) send(ctx context.Context, deposed <-chan struct{}, w *write) (protocol.Ack, error) {
+func (s *sender) send(ctx context.Context, cluster *Cluster, w write) (protocol.Ack, error) {
 	if err := ctx.Err(); err != nil {
 		return protocol.Ack{}, err
 	}
 	if w.Broker < 0 {
 		return protocol.Ack{}, kerr.LeaderNotAvailable
 	}
-	w.done = make(chan answer[protocol.Ack], 1)
-	q := s.enqueue(w)
+	mine, _ := slots.Get().(*slot)
+	w.done = mine.done
+	mine.write = w
+	mine.late.Reset(suspectAfter)
+	q, delay := s.enqueue(&mine.write), suspectAfter
+	select {
+	case got := <-w.done:
+		mine.write = write{done: w.done}
+		slots.Put(mine)
+		return got.value, got.err
+	case <-mine.late.C:
+		delay = 0
+	case <-ctx.Done():
+	}
+	leading, stop := cluster.whileLeading(context.WithoutCancel(ctx), w.Leader, delay)
+	defer stop()
+	return s.await(ctx, leading.Done(), q, &mine.write)
+}
+
+// await waits for a write that is late, or no longer wanted.
+func (s *sender) await(ctx context.Context, deposed <-chan struct{}, q *queue, w *write) (protocol.Ack, error) {
 	select {
 	case got := <-w.done:
 		return got.value, got.err

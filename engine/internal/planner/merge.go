@@ -33,14 +33,11 @@ func (m *Merger) Merge(steps []Step, limit int) (Step, int, error) {
 
 func (m *Merger) add(step Step) error {
 	for b, err := range batch.Each(step.Batch) {
+		if err == nil {
+			err = m.builder.AddAll(b)
+		}
 		if err != nil {
 			return err
-		}
-		for record, err := range b.All() {
-			if err != nil {
-				return err
-			}
-			m.builder.Add(record)
 		}
 	}
 	return nil
