@@ -23,6 +23,9 @@ const (
 	longestPoll    = 500 * time.Millisecond
 	staleAfter     = 4 * longestPoll
 	shortestPoll   = 2 * time.Millisecond
+	// A fetch is cheap at a broker that answers within nearTrip, and has at most fewPartitions to look at.
+	nearTrip      = 5 * time.Millisecond
+	fewPartitions = 256
 )
 
 // fetcher keeps one fetch in flight to one broker. Within a session a request
@@ -48,6 +51,8 @@ type fetcher struct {
 	filledAt time.Time
 	// confirmedAt is when the session's idle partitions were last told that the source is heard.
 	confirmedAt time.Time
+	// trip is the shortest time that a reply has taken, or 0.
+	trip time.Duration
 }
 
 // member is a partition as the broker's session has it.
@@ -111,7 +116,7 @@ func (f *fetcher) round(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	req := broker.NewFetch(maxBytes)
+	req := broker.NewFetch(min(maxBytes, f.responseSize()))
 	named := f.prepare(req)
 	if len(f.session) == 0 {
 		f.endSession()
@@ -121,9 +126,13 @@ func (f *fetcher) round(ctx context.Context) error {
 		}
 		return nil
 	}
+	sent := time.Now()
 	resp, err := req.RequestWith(ctx, f.broker)
 	if err != nil {
 		return err
+	}
+	if took := time.Since(sent); f.trip == 0 || took < f.trip {
+		f.trip = took
 	}
 	if err := kerr.ErrorForCode(resp.ErrorCode); err != nil {
 		if f.sessionEpoch > 0 && lostSession(err) {
@@ -148,6 +157,14 @@ func (f *fetcher) round(ctx context.Context) error {
 		return backoff.Sleep(ctx, 10*shortestPoll)
 	}
 	return nil
+}
+
+// responseSize is small where fetches are cheap, since a response of two parts is used without a copy.
+func (f *fetcher) responseSize() int32 {
+	if f.trip < nearTrip && len(f.session) <= fewPartitions {
+		return 2 * partitionBytes
+	}
+	return responseBytes
 }
 
 // dropStale ends the feeds that have not heard from the source for a while, where
