@@ -9,18 +9,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lookup"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/wake"
-)
-
-// The isolation levels of ListOffsets, by the offset that they give.
-const (
-	highWatermark    int8 = 0
-	lastStableOffset int8 = 1
 )
 
 // tail reads the state topic into a view, a whole transaction at a time.
@@ -147,51 +140,23 @@ func (t *tail) refused(shards ...int32) error {
 // load waits until the view holds what is committed now. A dead engine's open
 // transaction does not delay it: the next owner of that shard aborts it.
 func (t *tail) load(ctx context.Context, client *kgo.Client, shards []int32) error {
-	return t.catchUp(ctx, client, lastStableOffset, shards...)
+	return t.catchUp(ctx, client, lookup.LastStable, shards...)
 }
 
 // catchUp waits until the view holds all of the shards' records up to their present ends.
-func (t *tail) catchUp(ctx context.Context, client *kgo.Client, isolation int8, shards ...int32) error {
-	ends, err := t.listEnds(ctx, client, isolation, shards)
+func (t *tail) catchUp(ctx context.Context, client *kgo.Client, end lookup.Position, shards ...int32) error {
+	asking, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	ends, err := lookup.List(asking, client, map[string][]int32{t.topic: shards}, end)
 	if err != nil {
 		return fmt.Errorf("find the end of topic %s: %w", t.topic, err)
 	}
 	for _, shard := range shards {
-		if err := t.await(ctx, shard, ends[shard]); err != nil {
+		if err := t.await(ctx, shard, ends[t.topic][shard]); err != nil {
 			return err
 		}
 	}
 	return t.refused(shards...)
-}
-
-func (t *tail) listEnds(ctx context.Context, client *kgo.Client, isolation int8, shards []int32) (map[int32]int64, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	req := kmsg.NewPtrListOffsetsRequest()
-	req.IsolationLevel = isolation
-	req.Topics = []kmsg.ListOffsetsRequestTopic{{Topic: t.topic}}
-	for _, shard := range shards {
-		p := kmsg.NewListOffsetsRequestTopicPartition()
-		p.Partition, p.Timestamp = shard, -1
-		req.Topics[0].Partitions = append(req.Topics[0].Partitions, p)
-	}
-	resp, err := req.RequestWith(ctx, client)
-	if err != nil {
-		return nil, err
-	}
-	ends := map[int32]int64{}
-	for _, topic := range resp.Topics {
-		for _, p := range topic.Partitions {
-			if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
-				return nil, fmt.Errorf("partition %d: %w", p.Partition, err)
-			}
-			ends[p.Partition] = p.Offset
-		}
-	}
-	if len(ends) != len(shards) {
-		return nil, fmt.Errorf("the broker answered for %d of %d partitions", len(ends), len(shards))
-	}
-	return ends, nil
 }
 
 // await waits until everything below the offset is in the view, for as long as the tail makes progress.

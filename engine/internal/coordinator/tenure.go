@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lookup"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
@@ -97,7 +98,7 @@ func (c *Coordinator) takeOver(ctx context.Context, l *lease) error {
 	if err := c.confirm(ctx, l); err != nil {
 		return fmt.Errorf("confirm the assignment with group %s: %w", c.cfg.Topic, err)
 	}
-	if err := c.tail.catchUp(ctx, l.writer.client, highWatermark, l.Shard()); err != nil {
+	if err := c.tail.catchUp(ctx, l.writer.client, lookup.HighWatermark, l.Shard()); err != nil {
 		return err
 	}
 	previous, owned := state.Owners.Get(c.View(), state.ShardHome(l.Shard()), "")

@@ -11,9 +11,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lookup"
 )
 
 const (
@@ -42,9 +42,7 @@ type stateTopic struct {
 
 // describeTopic fills in what concerns the cluster even when the topic has an error.
 func describeTopic(ctx context.Context, client *kgo.Client, name string) (stateTopic, error) {
-	req := kmsg.NewPtrMetadataRequest()
-	req.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
-	resp, err := req.RequestWith(ctx, client)
+	resp, err := lookup.Metadata([]string{name}).RequestWith(ctx, client)
 	if err == nil && len(resp.Topics) != 1 {
 		err = fmt.Errorf("the broker described %d topics", len(resp.Topics))
 	}

@@ -33,7 +33,8 @@ type Checker struct {
 	upstream            *coalesce.Group[string, *state.View]
 }
 
-// New returns a checker.
+// New returns a checker. It has its own [broker.Cluster] for each side, so that
+// the fetches of a long comparison never queue ahead of a running partition's.
 func New(config Config) *Checker {
 	return &Checker{
 		source:      broker.NewCluster(broker.Source, config.Source),
@@ -69,14 +70,18 @@ type Finding struct {
 
 // Check returns why the topic cannot be created, adopted or resumed, or nil.
 func (c *Checker) Check(ctx context.Context, topic string) (*state.Failure, error) {
-	found, err := c.Examine(ctx, topic)
+	source, err := c.source.Topic(ctx, topic)
+	if err != nil {
+		return nil, err
+	}
+	found, err := c.Examine(ctx, topic, source)
 	return found.Failure, err
 }
 
-// Examine compares a topic on both clusters. It finds nothing if the source lacks the topic.
-func (c *Checker) Examine(ctx context.Context, topic string) (found Finding, err error) {
-	if found.Source, err = c.source.Topic(ctx, topic); err != nil || !found.Source.Exists() {
-		return found, err
+// Examine compares the source's topic, as it was just read, with the destination's. It finds nothing if the source lacks it.
+func (c *Checker) Examine(ctx context.Context, topic string, source broker.Topic) (found Finding, err error) {
+	if found.Source = source; !source.Exists() {
+		return found, nil
 	}
 	if found.Destination, err = c.destination.Topic(ctx, topic); err != nil {
 		return found, err

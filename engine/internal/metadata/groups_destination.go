@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lookup"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
@@ -132,7 +133,8 @@ func (g *groupSync) readSpans(ctx context.Context, topics map[string]*groupTopic
 		ids[name] = topic.TopicID
 		return false
 	})
-	starts, ends := listBounds(ctx, g.env.Destination, found.Topics, earliest), listBounds(ctx, g.env.Destination, found.Topics, latest)
+	starts := listBounds(ctx, g.env.Destination, found.Topics, lookup.LogStart)
+	ends := listBounds(ctx, g.env.Destination, found.Topics, lookup.HighWatermark)
 	// The records are read after the log ends: a stop stores its last mirrored offset before anyone may write.
 	for _, topic := range found.Topics {
 		name := text(topic.Topic)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"sync"
@@ -16,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lookup"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
@@ -131,37 +133,19 @@ func hasMembers(g kmsg.ListGroupsResponseGroup) bool {
 	return g.GroupState != "" && g.GroupState != "Empty" && g.GroupState != "Dead"
 }
 
-// The timestamps that ask ListOffsets for a log's start and end.
-const earliest, latest = -2, -1
-
-// bounds holds one end of each partition's log.
-type bounds map[string]map[int32]int64
-
 // listBounds leaves out the partitions that give no answer.
-func listBounds(ctx context.Context, client *kgo.Client, topics []kmsg.MetadataResponseTopic, timestamp int64) bounds {
-	req, found := kmsg.NewPtrListOffsetsRequest(), bounds{}
+func listBounds(ctx context.Context, client *kgo.Client, topics []kmsg.MetadataResponseTopic, at lookup.Position) lookup.Offsets {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	partitions := map[string][]int32{}
 	for _, topic := range topics {
-		asked := kmsg.ListOffsetsRequestTopic{Topic: text(topic.Topic)}
 		for _, p := range topic.Partitions {
-			partition := kmsg.NewListOffsetsRequestTopicPartition()
-			partition.Partition, partition.Timestamp = p.Partition, timestamp
-			asked.Partitions = append(asked.Partitions, partition)
+			partitions[text(topic.Topic)] = append(partitions[text(topic.Topic)], p.Partition)
 		}
-		req.Topics = append(req.Topics, asked)
-		found[asked.Topic] = map[int32]int64{}
 	}
-	for _, shard := range askShards(ctx, client, req) {
-		resp, ok := shard.Resp.(*kmsg.ListOffsetsResponse)
-		if shard.Err != nil || !ok {
-			continue
-		}
-		for _, topic := range resp.Topics {
-			for _, p := range topic.Partitions {
-				if partitions, asked := found[topic.Topic]; asked && p.ErrorCode == 0 && p.Offset >= 0 {
-					partitions[p.Partition] = p.Offset
-				}
-			}
-		}
+	found, _ := lookup.List(ctx, client, partitions, at)
+	for _, offsets := range found {
+		maps.DeleteFunc(offsets, func(_ int32, offset int64) bool { return offset < 0 })
 	}
 	return found
 }

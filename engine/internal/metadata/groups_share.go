@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lookup"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
@@ -48,7 +49,7 @@ func fetchShareGroups(ctx context.Context, client *kgo.Client, groups []string, 
 }
 
 // shareLogEnds returns the topics' log ends. It tells a cluster without share groups, which no retry helps, from one that is away.
-func shareLogEnds(ctx context.Context, client *kgo.Client, topics topicIDs) (bounds, error) {
+func shareLogEnds(ctx context.Context, client *kgo.Client, topics topicIDs) (lookup.Offsets, error) {
 	versions := kmsg.NewPtrApiVersionsRequest()
 	versions.ClientSoftwareName, versions.ClientSoftwareVersion = "kafka-mirror", "1"
 	resp, err := ask(ctx, client, versions)
@@ -62,10 +63,10 @@ func shareLogEnds(ctx context.Context, client *kgo.Client, topics topicIDs) (bou
 	if err != nil {
 		return nil, err
 	}
-	return listBounds(ctx, client, found.Topics, latest), nil
+	return listBounds(ctx, client, found.Topics, lookup.HighWatermark), nil
 }
 
-func shareOffsets(group kmsg.DescribeShareGroupOffsetsResponseGroup, coordinator int32, ends bounds) groupOffsets {
+func shareOffsets(group kmsg.DescribeShareGroupOffsetsResponseGroup, coordinator int32, ends lookup.Offsets) groupOffsets {
 	answer := newGroupOffsets(coordinator, brokerError(group.ErrorCode, group.ErrorMessage))
 	for _, topic := range group.Topics {
 		if _, wanted := ends[topic.Topic]; !wanted {

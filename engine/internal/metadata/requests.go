@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lookup"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
@@ -68,16 +69,8 @@ func brokerError(code int16, message *string) error {
 }
 
 // describeTopics reads fresh metadata: the client's cache may be older than a round.
-// An empty list asks for the cluster alone, and nil for every topic.
 func describeTopics(ctx context.Context, client *kgo.Client, topics []string) (*kmsg.MetadataResponse, error) {
-	req := kmsg.NewPtrMetadataRequest()
-	if topics != nil {
-		req.Topics = make([]kmsg.MetadataRequestTopic, len(topics))
-	}
-	for i := range topics {
-		req.Topics[i].Topic = &topics[i]
-	}
-	return ask(ctx, client, req)
+	return ask(ctx, client, lookup.Metadata(topics))
 }
 
 func checkCluster(ctx context.Context, client *kgo.Client, mirror state.Mirror) error {

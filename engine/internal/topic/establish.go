@@ -71,7 +71,7 @@ func (r *Runner) examine(ctx context.Context) (link *Link, found lineage.Finding
 		return link, found, nil
 	}
 	if err == nil {
-		found, err = link.Checker.Examine(ctx, r.name)
+		found, err = link.Checker.Examine(ctx, r.name, found.Source)
 	}
 	switch {
 	case err != nil || found.Failure != nil:
