@@ -40,7 +40,11 @@ func (b *backlog) saw(end, copied int64, now time.Time) {
 	} else if now.Sub(b.seenAt) > silentAfter {
 		since = b.seenAt
 	}
-	b.seenAt = now
+	b.seenAt, b.inherited = now, min(b.inherited, end)
+	if i := b.firstAbove(end - 1); i < len(b.arrivals) {
+		// An unclean election may have dropped offsets that were waiting.
+		b.arrivals[i].end, b.arrivals = end, b.arrivals[:i+1]
+	}
 	b.arrivals = slices.Delete(b.arrivals, 0, b.firstAbove(copied))
 	switch last := len(b.arrivals) - 1; {
 	case end <= copied, last >= 0 && end <= b.arrivals[last].end:

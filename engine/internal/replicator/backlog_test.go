@@ -35,6 +35,16 @@ func TestASilentSourceCountsAsLagUntilWhatItTookIsCopied(t *testing.T) {
 	requireWait(t, "caught up", b.wait(50, false, second(602)), 0)
 }
 
+func TestOffsetsThatTheSourceDroppedNoLongerWait(t *testing.T) {
+	var b backlog
+	b.saw(10, 10, second(0))
+	b.saw(20, 10, second(1))
+	b.saw(30, 10, second(2))
+	b.saw(15, 10, second(3))
+	requireWait(t, "kept", b.wait(14, false, second(4)), 3)
+	requireWait(t, "caught up", b.wait(15, false, second(4)), 0)
+}
+
 func TestOnlyAnInheritedBacklogIsDatedByItsRecords(t *testing.T) {
 	var b backlog
 	b.saw(100, 0, second(0))
