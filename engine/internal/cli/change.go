@@ -19,7 +19,9 @@ import (
 type changeFlags struct {
 	engine      engineFlags
 	dryRun, yes bool
-	timeout     time.Duration
+	// aligned extends the wait to the end of the alignment.
+	aligned bool
+	timeout time.Duration
 }
 
 func (f *changeFlags) register(cmd *cobra.Command) {
@@ -30,9 +32,16 @@ func (f *changeFlags) register(cmd *cobra.Command) {
 	flags.DurationVar(&f.timeout, "timeout", api.DefaultTimeout, "how long to wait for the change to take effect")
 }
 
+func (f *changeFlags) registerAlignment(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.aligned, "wait-for-alignment", false, "also wait, within --timeout, until the offsets are aligned and records flow")
+}
+
 // change is what differs between the commands that change a mirror.
 type change struct {
-	send func(context.Context, *api.Client, api.Options) (api.Result, error)
+	subject selection
+	send    func(context.Context, *api.Client, api.Options) (api.Result, error)
+	// sending, if set, shows the progress of a request that takes long to answer.
+	sending func(*api.Client) gauge
 	// wait is nil for the usual wait for the result's target.
 	wait func(context.Context, *api.Client) error
 	// done is printed when the change is in effect.
@@ -56,26 +65,51 @@ func (f *changeFlags) run(cmd *cobra.Command, c change) error {
 	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), f.timeout)
 	defer cancel()
-	result, err := c.send(ctx, client, api.Options{DryRun: f.dryRun})
+	line := progressLine{cmd.ErrOrStderr()}
+	result, err := f.send(ctx, client, c, line)
 	if err != nil {
 		return interrupted(ctx, err)
 	}
-	printWarnings(cmd.ErrOrStderr(), result.Plan.Warnings, shown)
 	if err := f.printResult(cmd.OutOrStdout(), result); err != nil {
 		return err
 	}
-	switch {
-	case f.dryRun:
-		c.done = "Dry run: nothing was changed."
-	case c.wait != nil:
-		err = c.wait(ctx, client)
-	default:
-		err = client.Wait(ctx, result.Target)
+	// After the plan, which may be longer than the screen.
+	printWarnings(cmd.ErrOrStderr(), result.Plan.Warnings, shown)
+	done := good.of(c.done)
+	if f.dryRun {
+		done = plain.of("Dry run: nothing was changed.")
+	} else if err := f.await(ctx, client, c, result.Target, line); err != nil {
+		return err
 	}
-	if err == nil && !f.engine.json {
-		printLine(cmd.OutOrStdout(), c.done)
+	if !f.engine.json {
+		newPrinter(cmd.OutOrStdout()).line(done)
 	}
-	return err
+	return nil
+}
+
+func (f *changeFlags) send(ctx context.Context, client *api.Client, c change, line progressLine) (result api.Result, err error) {
+	var measure gauge
+	if c.sending != nil && !f.dryRun {
+		measure = c.sending(client)
+	}
+	err = line.during(ctx, measure, func() (err error) {
+		result, err = c.send(ctx, client, api.Options{DryRun: f.dryRun})
+		return err
+	})
+	return result, err
+}
+
+func (f *changeFlags) await(ctx context.Context, client *api.Client, c change, target api.Target, line progressLine) error {
+	err := line.during(ctx, settlingGauge(client, target), func() error {
+		if c.wait != nil {
+			return c.wait(ctx, client)
+		}
+		return client.Wait(ctx, target)
+	})
+	if err != nil || !f.aligned {
+		return err
+	}
+	return awaitAlignment(ctx, client, c.subject, line)
 }
 
 // interrupted replaces the advice to check the endpoint when the fault is not the engine's.
@@ -113,14 +147,15 @@ func (f *changeFlags) confirm(cmd *cobra.Command, client *api.Client, c change) 
 }
 
 func printWarnings(out io.Writer, warnings, except []api.Warning) {
+	p := newPrinter(out)
 	for _, warning := range warnings {
 		// A detail may differ from the dry run's only in how long ago something was.
 		if slices.ContainsFunc(except, func(shown api.Warning) bool { return shown.Summary == warning.Summary }) {
 			continue
 		}
-		printLine(out, "Warning: "+warning.Summary)
+		p.paragraph(2, caution.of("Warning: "), strong.of(warning.Summary))
 		for line := range strings.Lines(warning.Detail) {
-			printLine(out, "  "+strings.TrimSuffix(line, "\n"))
+			p.paragraph(2, plain.of("  "+strings.TrimSuffix(line, "\n")))
 		}
 	}
 }
@@ -132,19 +167,31 @@ func (f *changeFlags) printResult(out io.Writer, result api.Result) error {
 	if len(result.Plan.Topics) == 0 {
 		return nil
 	}
-	t := newTable(out, "TOPIC", "ACTION", "FROM", "TO", "RECORDS-AT-STAKE", "PATH")
+	t := table{columns: []column{
+		topicColumn,
+		{heading: "ACTION"},
+		{heading: "FROM"},
+		{heading: "TO"},
+		{heading: "RECORDS-AT-STAKE", brief: "AT-STAKE", figures: true},
+		{heading: "PATH", optional: true},
+	}}
 	for _, topic := range result.Plan.Topics {
 		path := make([]string, len(topic.Path))
 		for i, state := range topic.Path {
 			path[i] = string(state)
 		}
-		t.row(topic.Topic, string(topic.Action), string(topic.From), string(topic.To), offsetCell(topic.RecordsAtStake), strings.Join(path, " → "))
+		atStake := figure(topic.RecordsAtStake)
+		if topic.RecordsAtStake != 0 {
+			atStake.tone = bad
+		}
+		t.add(plain.of(topic.Topic), plain.of(string(topic.Action)), plain.of(string(topic.From)), plain.of(string(topic.To)),
+			atStake, plain.of(strings.Join(path, " → ")))
 	}
-	if err := t.flush(); err != nil {
-		return err
-	}
-	if seconds := result.Plan.AlignmentSeconds; seconds > 0 {
-		printLine(out, fmt.Sprintf("Aligning the offsets takes about %s; records follow after that.", time.Duration(seconds)*time.Second))
-	}
-	return nil
+	return report(out, func(p printer) {
+		p.table(t, unlimited)
+		if seconds := result.Plan.AlignmentSeconds; seconds > 0 {
+			p.paragraph(0, plain.of(fmt.Sprintf("Aligning the offsets takes about %s, and records follow after that; "+
+				"`kafka-mirror describe --watch` shows the progress.", time.Duration(seconds)*time.Second)))
+		}
+	})
 }

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-	"unicode"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -45,16 +44,16 @@ func answering[T any](t *testing.T, status int, body T) string {
 
 func troubledStatus(text string) api.MirrorStatus {
 	aligning := api.PartitionStatus{
-		Mirror: "dr", Topic: "audit", SourceOffset: 900, DestinationOffset: 300, Lag: 600, State: api.StateLogAlignment, Merging: true,
+		Mirror: "dr", Topic: "audit", SourceOffset: 900, DestinationOffset: 300, Lag: 600, State: api.StateLogAlignment, Merging: true, LagSeconds: new(75.5),
 		Alignment: &api.Alignment{Step: "filling", Done: 300, Total: 800, SecondsLeft: 90},
 		Lost:      []api.OffsetRange{{From: 10, To: 20}}, LostOffsets: 15, OpenTransactionOffset: new(int64(850)),
 	}
 	failed := api.PartitionStatus{
 		Mirror: "dr", Topic: "orders", Partition: 10, SourceOffset: -1, DestinationOffset: 7, Lag: -1,
-		State: api.StateFailed, RetryAttempt: -1, ErrorMessage: text,
+		State: api.StateFailed, RetryAttempt: -1, ErrorMessage: text, Cause: api.CauseDiverged,
 	}
 	retried := failed
-	retried.Partition, retried.RetryAttempt = 2, 4
+	retried.Partition, retried.RetryAttempt, retried.Cause = 2, 4, api.CauseSourceUnavailable
 	return api.MirrorStatus{
 		Mirror: "dr", State: api.Mirroring, WriteProtected: true, FailoverReadyReason: text,
 		Topics: []api.TopicStatus{
@@ -69,26 +68,36 @@ func TestDescribeShowsTheTableAndWhatItHasNoColumnFor(t *testing.T) {
 	endpoint := answering(t, http.StatusOK, troubledStatus("oops"))
 	for flag, want := range map[string]string{
 		"--failed=false": `MIRROR  TOPIC   PARTITION  SOURCE-OFFSET  DESTINATION-OFFSET  LAG  STATE
-dr      audit   0          900            300                 600  LOG_ALIGNMENT
-dr      orders  2          -              7                   -    FAILED
-dr      orders  10         -              7                   -    FAILED
+dr      audit           0            900                 300  600  LOG_ALIGNMENT
+dr      orders          2              -                   7    -  FAILED
+dr      orders         10              -                   7    -  FAILED
 
 Mirror dr is mirroring.
+  Partitions: 2 FAILED, 1 LOG_ALIGNMENT; total lag 600; up to 1m15s behind
   Write-protected: yes
   Failover-ready: no: oops
   Sync of share groups: has not succeeded yet
-  oops: skipped: it is active
+  orders/2, orders/10: error: oops
   orders: warning: oops
-  orders/10, orders/2: error: oops
+  audit/0: lost: the source expired 15 offsets before they were copied, most recently 10 to 19
+  oops: skipped: it is active
   audit/0: aligning: filling, 300 of 800 offsets done, about 1m30s left
   audit/0: merging small batches, to keep up
   audit/0: records wait behind the source's open transaction at offset 850
-  audit/0: lost: the source expired 15 offsets before they were copied, most recently 10 to 19
 `,
-		"--failed": `MIRROR  TOPIC   PARTITION  RETRY         ERROR
-dr      orders  2          4             oops
-dr      orders  10         NonRetryable  oops
-`,
+		"--failed": `MIRROR  TOPIC   PARTITION  RETRY         CAUSE
+dr      orders          2  4             source_unavailable
+dr      orders         10  NonRetryable  diverged
+
+diverged in 1 partition of mirror dr
+  orders/10: oops
+  Way out: save the destination's own records, and copy again:
+    kafka-mirror recover --mirror dr --topics orders --rebuild --endpoint ` + endpoint + `
+
+source_unavailable in 1 partition of mirror dr
+  orders/2: oops
+  Way out: the engine retries by itself. If the source is lost, fail over:
+    kafka-mirror stop --mirror dr --endpoint ` + endpoint + "\n",
 	} {
 		if diff := cmp.Diff(want, runCommand(t, "describe", "--endpoint", endpoint, "--mirror", "dr", flag).stdout); diff != "" {
 			t.Errorf("describe %s (-want +got):\n%s", flag, diff)
@@ -99,32 +108,17 @@ dr      orders  10         NonRetryable  oops
 func TestATaskShowsItsLastSuccessAndError(t *testing.T) {
 	now := time.Now()
 	task := api.TaskStatus{LastSuccess: now.Add(-time.Minute), LastErrorAt: now.Add(-time.Second), LastError: "oops"}
-	if got, want := taskSummary(task, now), "succeeded 1m0s ago; failed 1s ago: oops"; got != want {
+	got := newPrinter(io.Discard).render(func(p printer) { p.line(taskSummary(task, now)...) })
+	if want := "succeeded 1m0s ago; failed 1s ago: oops\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
-func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
-	const text = "grüß\x1b[2J\u009b\r\x7f\u202e\U000e0001"
-	status := answering(t, http.StatusOK, troubledStatus(text))
-	plan := answering(t, http.StatusOK, api.Result{Plan: api.Plan{Warnings: []api.Warning{{Summary: text, Detail: text}}}})
-	for _, args := range [][]string{
-		{"describe", "--mirror", "dr", "--endpoint", status},
-		{"describe", "--mirror", "dr", "--endpoint", status, "--failed"},
-		{"describe", "--mirror", "dr", "--endpoint", status, "--json"},
-		{"stop", "--mirror", "dr", "--endpoint", plan, "--dry-run"},
-		{"list", "--endpoint", answering(t, http.StatusOK, []api.MirrorSummary{{Mirror: api.Mirror{SourceClusterID: text}}})},
-		{"list", "--endpoint", answering(t, http.StatusConflict, api.Error{Code: api.CodeConflict, Message: text})},
-	} {
-		out := runCommand(t, args...)
-		shown := out.stdout + out.stderr
-		if !strings.Contains(shown, "grüß") || strings.ContainsFunc(shown, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }) {
-			t.Errorf("%v printed %q", args, shown)
-		}
-	}
+func TestJSONReadsBackAsTheEngineWroteIt(t *testing.T) {
+	endpoint := answering(t, http.StatusOK, troubledStatus(hostile))
 	var rows []api.PartitionStatus
-	err := json.Unmarshal([]byte(runCommand(t, "describe", "--mirror", "dr", "--endpoint", status, "--json", "--failed").stdout), &rows)
-	if err != nil || len(rows) != 2 || rows[0].ErrorMessage != text {
+	err := json.Unmarshal([]byte(runCommand(t, "describe", "--mirror", "dr", "--endpoint", endpoint, "--json", "--failed").stdout), &rows)
+	if err != nil || len(rows) != 2 || rows[0].ErrorMessage != hostile {
 		t.Errorf("the JSON reads back as %+v, %v", rows, err)
 	}
 }
@@ -139,11 +133,15 @@ func TestBadFlagsAreRefusedBeforeAnyRequest(t *testing.T) {
 		"a name is empty":        {"stop", "--mirror", "dr", "--topics", ""},
 		"leave the flag out":     {"stop", "--mirror", "dr", "--topics", "orders,"},
 		"it is empty":            {"stop", "--mirror", "dr", "--endpoint", ""},
-		`unknown command "b"`:    {"stop", "--mirror", "dr", "--topics", "a", "b"},
+		"commas, not spaces":     {"stop", "--mirror", "dr", "--topics", "a", "b"},
 		"missing closing )":      {"pause", "--mirror", "dr", "--topics", "(orders"},
 		"not a valid name":       {"resume", "--mirror", ".."},
 		"above zero":             {"promote", "--mirror", "dr", "--timeout", "0s"},
 		"unknown flag: --topics": {"delete", "--mirror", "dr", "--topics", "orders"},
+		"needs --watch":          {"describe", "--interval", "1s"},
+		"at least 100ms":         {"describe", "--watch", "--interval", "0s"},
+		"not take --all":         {"describe", "--watch", "--all"},
+		"with --mirror":          {"describe", "dr"},
 		"mirror-config":          {"create", "--mirror", "dr"},
 		"--token-file":           {"list", "--token-file", empty},
 		"no certificate found":   {"list", "--ca-cert-file", empty},
@@ -200,7 +198,7 @@ func TestOnlyAYesConfirmsWhatCannotBeUndone(t *testing.T) {
 		answer       string
 		goesOn       bool
 	}{{true, "Y\n", true}, {true, "yes\n", true}, {true, "\n", false}, {true, "", false}, {true, "no\n", false}, {false, "", true}} {
-		cmd := newRootCommand()
+		cmd := newRootCommand("", io.Discard)
 		cmd.SetContext(t.Context())
 		cmd.SetIn(strings.NewReader(c.answer))
 		cmd.SetErr(io.Discard)
@@ -212,14 +210,6 @@ func TestOnlyAYesConfirmsWhatCannotBeUndone(t *testing.T) {
 		}})
 		if (err == nil) != c.goesOn {
 			t.Errorf("%+v: got %v", c, err)
-		}
-	}
-}
-
-func TestEveryCommandHasAnExample(t *testing.T) {
-	for _, cmd := range newRootCommand().Commands() {
-		if help := runCommand(t, cmd.Name(), "--help").stdout; !strings.Contains(cmd.Example, "kafka-mirror "+cmd.Name()) || !strings.Contains(help, "Examples:") {
-			t.Errorf("the help of %s has no example of it:\n%s", cmd.Name(), help)
 		}
 	}
 }

@@ -36,20 +36,20 @@ func newCreateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create --mirror NAME (--source-bootstrap-server HOST:PORT | --mirror-config FILE)",
 		Short: "Create a mirror and start its topics",
-		Long: "Create a mirror and start its topics. It returns once they are being copied, without waiting for them to catch up.\n\n" +
-			"--topics takes the source's topics that match now. To take later ones too, set topics.include in --mirror-config.\n" +
-			"As in KIP-1279, a file without topics.include takes every topic, unless --topics is given.",
-		Example: "  kafka-mirror create --mirror east-to-west --source-bootstrap-server east:9092 --topics 'payments,orders\\..*'\n" +
+		Long: "Create a mirror and start its topics. It returns once they are being copied,\nwithout waiting for them to catch up.\n\n" +
+			"--topics takes the source's topics that match now. To take later ones too, set\n" +
+			"topics.include in --mirror-config. As in KIP-1279, a file without it takes\nevery topic, unless --topics is given.",
+		Example: "  kafka-mirror create --mirror east-to-west \\\n    --source-bootstrap-server east:9092 --topics 'payments,orders\\..*'\n" +
 			"  kafka-mirror create --mirror east-to-west --mirror-config east.properties",
-		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := c.readConfig(cmd.ErrOrStderr()); err != nil {
 				return err
 			}
-			return c.flags.run(cmd, change{send: c.send, done: "Created mirror " + c.mirror + "."})
+			return c.flags.run(cmd, change{subject: selection{mirror: c.mirror}, send: c.send, done: "Created mirror " + c.mirror + "."})
 		},
 	}
 	c.flags.register(cmd)
+	c.flags.registerAlignment(cmd)
 	c.registerMirror(cmd)
 	c.registerTopics(cmd, "the topics to start")
 	c.registerSource(cmd)
@@ -70,7 +70,7 @@ func (c *proposal) readConfig(stderr io.Writer) (err error) {
 	}
 	c.config, err = clientprops.ReadMirror(c.configFile)
 	for _, warning := range c.config.Warnings {
-		printLine(stderr, "Warning: "+warning)
+		printWarnings(stderr, []api.Warning{{Summary: warning}}, nil)
 	}
 	if len(c.topics) > 0 && !c.config.TopicsGiven {
 		c.config.Spec.Topics.Include = nil

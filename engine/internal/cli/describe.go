@@ -1,12 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"io"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,10 +12,14 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 )
 
+const shortestInterval = 100 * time.Millisecond
+
 type describeCommand struct {
 	engine engineFlags
 	selection
-	failed bool
+	all              allFlag
+	failed, watching bool
+	interval         time.Duration
 }
 
 func newDescribeCommand() *cobra.Command {
@@ -27,55 +28,63 @@ func newDescribeCommand() *cobra.Command {
 		Use:   "describe",
 		Short: "Show each partition's offsets, lag and state",
 		Long: "Show each partition's offsets, lag and state.\n\n" +
-			"Below the table come failures, alignment progress, lost ranges, warnings, the sync tasks,\n" +
-			"and whether the mirror is write-protected and ready for a failover.",
-		Example: "  kafka-mirror describe\n  kafka-mirror describe --mirror east-to-west --topics 'orders\\..*' --json\n  kafka-mirror describe --failed",
-		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return d.run(cmd.Context(), cmd.OutOrStdout()) },
+			"Below the table come whether the mirror is write-protected and ready for a\n" +
+			"failover, the sync tasks, failures, alignment, lost ranges and warnings.",
+		Example: "  kafka-mirror describe\n  kafka-mirror describe --watch\n  kafka-mirror describe --failed\n" +
+			"  kafka-mirror describe --mirror east-to-west --topics 'orders\\..*' --json",
+		RunE: func(cmd *cobra.Command, _ []string) error { return d.run(cmd) },
 	}
 	d.engine.register(cmd)
-	cmd.Flags().Var(nonEmpty{&d.mirror}, "mirror", "only the mirror with this `NAME`")
 	d.registerTopics(cmd, "only these topics")
-	cmd.Flags().BoolVar(&d.failed, "failed", false, "only FAILED partitions, with their errors")
+	d.all.register(cmd)
+	flags := cmd.Flags()
+	flags.Var(nonEmpty{&d.mirror}, "mirror", "only the mirror with this `NAME`")
+	flags.BoolVar(&d.failed, "failed", false, "only FAILED partitions, each with its cause and way out")
+	flags.BoolVarP(&d.watching, "watch", "w", false, "go on until Ctrl-C: redraw a terminal, and append to anything else")
+	flags.DurationVar(&d.interval, "interval", 2*time.Second, "how often --watch asks the engine")
 	return cmd
 }
 
-func (d *describeCommand) run(ctx context.Context, out io.Writer) error {
-	statuses, err := d.statuses(ctx)
-	if err != nil {
-		return err
-	}
-	rows := partitionRows(statuses)
-	if d.failed {
-		rows = slices.DeleteFunc(rows, func(p api.PartitionStatus) bool { return p.State != api.StateFailed })
-	}
+func (d *describeCommand) checkFlags(cmd *cobra.Command) error {
 	switch {
-	case d.engine.json:
-		return printJSON(out, rows)
-	case d.failed:
-		return printFailures(out, rows)
-	}
-	if err := printPartitions(out, rows); err != nil {
-		return err
-	}
-	for _, status := range statuses {
-		printSummary(out, status, time.Now())
+	case cmd.Flags().Changed("interval") && !d.watching:
+		return errors.New("--interval needs --watch")
+	case d.interval < shortestInterval:
+		return fmt.Errorf("--interval %s: give at least %s", d.interval, shortestInterval)
+	case bool(d.all) && d.watching:
+		return errors.New("--watch shows what fits the terminal, so it does not take --all; narrow it with --topics")
 	}
 	return nil
 }
 
-func (d *describeCommand) statuses(ctx context.Context) ([]api.MirrorStatus, error) {
+func (d *describeCommand) run(cmd *cobra.Command) error {
+	if err := d.checkFlags(cmd); err != nil {
+		return exitUsage.because(err)
+	}
 	client, err := d.engine.client()
 	if err != nil {
-		return nil, err
+		return err
 	}
+	statuses, err := d.statuses(cmd.Context(), client)
+	switch out := cmd.OutOrStdout(); {
+	case err != nil:
+		return err
+	case d.watching:
+		return d.watch(cmd.Context(), client, sample{statuses: statuses, at: time.Now()}, out, cmd.ErrOrStderr())
+	case d.engine.json:
+		return printJSON(out, d.rows(statuses))
+	default:
+		return report(out, func(p printer) { d.print(p, statuses) })
+	}
+}
+
+func (d *describeCommand) statuses(ctx context.Context, client *api.Client) (statuses []api.MirrorStatus, err error) {
 	mirrors := []api.MirrorSummary{{Mirror: api.Mirror{Name: d.mirror}}}
 	if d.mirror == "" {
 		if mirrors, err = client.Mirrors(ctx); err != nil {
 			return nil, err
 		}
 	}
-	var statuses []api.MirrorStatus
 	for _, mirror := range mirrors {
 		status, err := client.Status(ctx, mirror.Name, d.topics...)
 		switch {
@@ -93,37 +102,33 @@ func (d *describeCommand) statuses(ctx context.Context) ([]api.MirrorStatus, err
 	return statuses, nil
 }
 
-func partitionRows(statuses []api.MirrorStatus) []api.PartitionStatus {
-	rows := []api.PartitionStatus{}
+func (d *describeCommand) rows(statuses []api.MirrorStatus) []api.PartitionStatus {
+	if d.failed {
+		return failedRows(statuses)
+	}
+	return partitionRows(statuses...)
+}
+
+func (d *describeCommand) print(p printer, statuses []api.MirrorStatus) {
+	rows, notes := d.all.limits(p)
+	d.printTable(p, statuses, rows)
+	d.printDetails(p, statuses, time.Now(), notes)
+}
+
+func (d *describeCommand) printTable(p printer, statuses []api.MirrorStatus, limit int) {
+	if d.failed {
+		printFailedPartitions(p, failedRows(statuses), limit)
+		return
+	}
+	printPartitions(p, statuses, limit)
+}
+
+func (d *describeCommand) printDetails(p printer, statuses []api.MirrorStatus, now time.Time, limit int) {
+	if d.failed {
+		printIncidents(p, failedRows(statuses), d.engine, limit)
+		return
+	}
 	for _, status := range statuses {
-		for _, topic := range status.Topics {
-			rows = append(rows, topic.Partitions...)
-		}
+		printSummary(p, status, now, limit)
 	}
-	slices.SortFunc(rows, func(a, b api.PartitionStatus) int {
-		return cmp.Or(cmp.Compare(a.Mirror, b.Mirror), cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
-	})
-	return rows
-}
-
-func printPartitions(out io.Writer, rows []api.PartitionStatus) error {
-	t := newTable(out, "MIRROR", "TOPIC", "PARTITION", "SOURCE-OFFSET", "DESTINATION-OFFSET", "LAG", "STATE")
-	for _, p := range rows {
-		t.row(p.Mirror, p.Topic, strconv.Itoa(int(p.Partition)),
-			offsetCell(p.SourceOffset), offsetCell(p.DestinationOffset), offsetCell(p.Lag), string(p.State))
-	}
-	return t.flush()
-}
-
-// printFailures never shortens an error: its end is the way out.
-func printFailures(out io.Writer, rows []api.PartitionStatus) error {
-	t := newTable(out, "MIRROR", "TOPIC", "PARTITION", "RETRY", "ERROR")
-	for _, p := range rows {
-		retry := strconv.Itoa(p.RetryAttempt)
-		if p.RetryAttempt < 0 {
-			retry = "NonRetryable"
-		}
-		t.row(p.Mirror, p.Topic, strconv.Itoa(int(p.Partition)), retry, p.ErrorMessage)
-	}
-	return t.flush()
 }

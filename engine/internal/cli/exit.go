@@ -53,12 +53,18 @@ func exitCodeOf(ctx context.Context, err error) exitCode {
 	if chosen, ok := errors.AsType[exitError](err); ok {
 		return chosen.code
 	}
-	switch api.CodeOf(err) {
-	case api.CodeUnreachable, api.CodeNotReady:
+	switch code := api.CodeOf(err); {
+	case engineAway(err):
 		return exitNoEngine
-	case api.CodeTimeout, api.CodeStalled:
+	case code == api.CodeTimeout || code == api.CodeStalled:
 		return exitPending
 	default:
 		return exitFailed
 	}
+}
+
+// engineAway reports an error that the engine's return will end.
+func engineAway(err error) bool {
+	code := api.CodeOf(err)
+	return code == api.CodeUnreachable || code == api.CodeNotReady
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
@@ -54,6 +55,36 @@ func (f *engineFlags) client() (*api.Client, error) {
 		config.CACert = string(pem) + "\n"
 	}
 	return api.NewClient(config)
+}
+
+// commandLine is a command to copy into a shell. It goes to the same engine as the one that is running.
+func (f *engineFlags) commandLine(args ...string) string {
+	for _, flag := range [][]string{{"--endpoint", f.endpoint}, {"--token-file", f.tokenFile}, {"--ca-cert-file", f.caCertFile}} {
+		if flag[1] != "" {
+			args = append(args, flag...)
+		}
+	}
+	return "kafka-mirror " + shellescape.QuoteCommand(args)
+}
+
+// The most that a terminal is shown without --all.
+const (
+	terminalRows  = 60
+	terminalNotes = 10
+)
+
+// allFlag lifts the limits on what a terminal is shown. A pipe or a file always gets everything.
+type allFlag bool
+
+func (f *allFlag) register(cmd *cobra.Command) {
+	cmd.Flags().BoolVar((*bool)(f), "all", false, "on a terminal, list every partition and note, however many")
+}
+
+func (f *allFlag) limits(p printer) (rows, notes int) {
+	if *f || p.width == unlimited {
+		return unlimited, unlimited
+	}
+	return terminalRows, terminalNotes
 }
 
 // selection is a mirror, and some of its topics or, without any, all.

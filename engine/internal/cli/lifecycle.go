@@ -42,7 +42,7 @@ var lifecycleCommands = []lifecycleCommand{
 		command: api.CommandStop,
 		short:   "Fail over now: stop copying and make the topics writable",
 		long: "It needs only the destination. Records that were not copied yet stay behind.\n" +
-			"The stop holds against `terraform apply` until `kafka-mirror start`, or a change of `state`.",
+			"The stop holds against `terraform apply` until `kafka-mirror start`, or a\nchange of `state`.",
 		example: "--dry-run",
 		done:    "Stopped",
 	},
@@ -57,7 +57,7 @@ var lifecycleCommands = []lifecycleCommand{
 	{
 		command:    api.CommandRecover,
 		short:      "Retry partitions whose failure is not retried by itself",
-		long:       "`kafka-mirror describe --failed` shows the failures. A topic that has diverged needs --rebuild.",
+		long:       "`kafka-mirror describe --failed` shows the failures.\nA topic that has diverged needs --rebuild.",
 		example:    "--topics payments --rebuild",
 		done:       "Finished recover for",
 		canRebuild: true,
@@ -84,19 +84,24 @@ func (l lifecycleCommand) build() *cobra.Command {
 		Short:   l.short,
 		Long:    strings.TrimSpace(l.short + ".\n\n" + l.long),
 		Example: whole + "\n" + whole + " " + l.example,
-		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return flags.run(cmd, change{
+			c := change{
+				subject: sel,
 				send: func(ctx context.Context, client *api.Client, o api.Options) (api.Result, error) {
 					return client.Run(ctx, sel.mirror, l.command, api.CommandRequest{Topics: sel.topics, Rebuild: rebuild}, o)
 				},
 				done: l.done + " " + sel.String() + ".",
-			})
+			}
+			if l.command == api.CommandPromote {
+				c.sending = func(client *api.Client) gauge { return promotionGauge(client, sel) }
+			}
+			return flags.run(cmd, c)
 		},
 	}
 	flags.register(cmd)
 	sel.register(cmd)
 	if l.canRebuild {
+		flags.registerAlignment(cmd)
 		cmd.Flags().BoolVar(&rebuild, "rebuild", false,
 			"copy diverged topics again, after saving the destination's own records to __kafka_mirror_diverged.TOPIC")
 	}
@@ -111,9 +116,8 @@ func newDeleteCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "delete --mirror NAME",
 		Short:   "Forget a stopped mirror; its topics stay",
-		Long:    "Forget a stopped mirror. Its topics, their records and their groups stay on the destination.",
+		Long:    "Forget a stopped mirror. Its topics, their records and their groups stay on the\ndestination.",
 		Example: "  kafka-mirror stop --mirror east-to-west\n  kafka-mirror delete --mirror east-to-west",
-		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return flags.run(cmd, change{
 				send: func(ctx context.Context, client *api.Client, o api.Options) (api.Result, error) {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -9,13 +8,14 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 )
 
+const noMirrors = "There are no mirrors yet; `kafka-mirror create` or Terraform makes one."
+
 func newListCommand() *cobra.Command {
 	var engine engineFlags
 	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List the mirrors",
-		Example: "  kafka-mirror list\n  kafka-mirror list --endpoint https://mirror.example.com:7979 --token-file token --json",
-		Args:    cobra.NoArgs,
+		Example: "  kafka-mirror list\n  kafka-mirror list --json\n  kafka-mirror list --endpoint https://mirror.example.com:7979 --token-file token",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			client, err := engine.client()
 			if err != nil {
@@ -28,17 +28,33 @@ func newListCommand() *cobra.Command {
 			if engine.json {
 				return printJSON(cmd.OutOrStdout(), append([]api.MirrorSummary{}, mirrors...))
 			}
-			t := newTable(cmd.OutOrStdout(), "MIRROR", "TOPICS", "SOURCE-CLUSTER-ID", "SOURCE-BOOTSTRAP-SERVER", "STATE")
-			for _, m := range mirrors {
-				state := string(m.State)
-				if m.Deleting {
-					state = "deleting"
-				}
-				t.row(m.Name, strconv.Itoa(m.Topics), m.SourceClusterID, strings.Join(m.Spec.Source.BootstrapServers, ","), state)
-			}
-			return t.flush()
+			return report(cmd.OutOrStdout(), func(p printer) { printMirrors(p, mirrors) })
 		},
 	}
 	engine.register(cmd)
 	return cmd
+}
+
+func printMirrors(p printer, mirrors []api.MirrorSummary) {
+	if len(mirrors) == 0 {
+		p.paragraph(0, plain.of(noMirrors))
+		return
+	}
+	t := table{columns: []column{
+		mirrorColumn,
+		{heading: "TOPICS", figures: true},
+		{heading: "SOURCE-CLUSTER-ID", brief: "CLUSTER-ID"},
+		{heading: "SOURCE-BOOTSTRAP-SERVER", brief: "SOURCE"},
+		{heading: "STATE"},
+	}}
+	for _, m := range mirrors {
+		state := caution.of(string(m.State))
+		if m.Deleting {
+			state.text = "deleting"
+		} else if m.State == api.Mirroring {
+			state.tone = good
+		}
+		t.add(plain.of(m.Name), figure(m.Topics), plain.of(m.SourceClusterID), plain.of(strings.Join(m.Spec.Source.BootstrapServers, ",")), state)
+	}
+	p.table(t, unlimited)
 }

@@ -1,17 +1,13 @@
 package cli
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"unicode"
 	"unicode/utf16"
-
-	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 )
 
 // printable escapes whatever a terminal would act on instead of showing.
@@ -28,12 +24,18 @@ func printable(text string) string {
 	return out.String()
 }
 
-// printJSON escapes, like [printable], more than JSON requires.
-func printJSON[T any](w io.Writer, value T) error {
+// printJSON prints one indented document.
+func printJSON[T any](w io.Writer, value T) error { return encodeJSON(w, value, "  ") }
+
+// printJSONLine prints one element of a stream.
+func printJSONLine[T any](w io.Writer, value T) error { return encodeJSON(w, value, "") }
+
+// encodeJSON escapes, like [printable], more than JSON requires.
+func encodeJSON[T any](w io.Writer, value T, indent string) error {
 	var text, out strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
+	encoder.SetIndent("", indent)
 	if err := encoder.Encode(value); err != nil {
 		return fmt.Errorf("encode the output: %w", err)
 	}
@@ -48,34 +50,4 @@ func printJSON[T any](w io.Writer, value T) error {
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
-}
-
-// printLine prints one line, whatever the text holds.
-func printLine(w io.Writer, text string) { _, _ = fmt.Fprintln(w, printable(text)) }
-
-// table aligns columns. An empty cell shows as "-", so that fields can be counted.
-type table struct{ writer *tabwriter.Writer }
-
-func newTable(w io.Writer, columns ...string) table {
-	t := table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
-	t.row(columns...)
-	return t
-}
-
-func (t table) row(cells ...string) {
-	shown := make([]string, len(cells))
-	for i, cell := range cells {
-		shown[i] = cmp.Or(printable(cell), "-")
-	}
-	_, _ = fmt.Fprintln(t.writer, strings.Join(shown, "\t"))
-}
-
-func (t table) flush() error { return t.writer.Flush() }
-
-// offsetCell leaves an unknown offset or count empty.
-func offsetCell(offset int64) string {
-	if offset == api.UnknownOffset {
-		return ""
-	}
-	return strconv.FormatInt(offset, 10)
 }

@@ -4,6 +4,8 @@ import (
 	"io"
 	"math"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/mattn/go-runewidth"
@@ -20,6 +22,9 @@ const (
 	caution tone = "33"
 )
 
+// gravity orders tones by how much attention they ask for.
+func (t tone) gravity() int { return slices.Index([]tone{caution, bad}, t) + 1 }
+
 // span is text in one tone. The text may be anyone's: it is escaped when it is printed.
 type span struct {
 	tone tone
@@ -35,6 +40,8 @@ const unlimited = math.MaxInt32
 type printer struct {
 	out    io.Writer
 	colour bool
+	// draws is set for a terminal that shows progress bars.
+	draws bool
 	// width is the terminal's, in cells.
 	width int
 	// clip cuts a line at the width, for text that will be drawn over.
@@ -44,10 +51,22 @@ type printer struct {
 // newPrinter returns a printer that colours only a terminal, and not under NO_COLOR.
 func newPrinter(w io.Writer) printer {
 	width, _ := terminalSize(w)
-	return printer{out: w, colour: takesEscapes(w) && os.Getenv("NO_COLOR") == "", width: width}
+	return printer{out: w, colour: takesEscapes(w) && os.Getenv("NO_COLOR") == "", draws: takesEscapes(w), width: width}
 }
 
-func (p printer) onTerminal() bool { return p.width != unlimited }
+// render returns what write prints, laid out for the printer's own writer.
+func (p printer) render(write func(printer)) string {
+	var text strings.Builder
+	p.out = &text
+	write(p)
+	return text.String()
+}
+
+// report prints a command's result in one write, whose failure is the command's.
+func report(w io.Writer, write func(printer)) error {
+	_, err := io.WriteString(w, newPrinter(w).render(write))
+	return err
+}
 
 // line prints one line, whatever the spans hold.
 func (p printer) line(spans ...span) {
@@ -70,6 +89,9 @@ func (p printer) line(spans ...span) {
 	_, _ = io.WriteString(p.out, line.String()+"\n")
 }
 
+// wordPattern matches a word with the space after it. A command in backquotes counts as one.
+var wordPattern = regexp.MustCompile("(?:`[^`]*`|[^ ])* ?")
+
 // paragraph is [printer.line] for prose. On a terminal it breaks between words,
 // and indents the further lines by hang. A command to be copied belongs on a line.
 func (p printer) paragraph(hang int, spans ...span) {
@@ -77,7 +99,7 @@ func (p printer) paragraph(hang int, spans ...span) {
 	used := 0
 	for _, s := range spans {
 		line = append(line, s.tone.of(""))
-		for word := range strings.SplitAfterSeq(printable(s.text), " ") {
+		for _, word := range wordPattern.FindAllString(printable(s.text), -1) {
 			if bare := strings.TrimSuffix(word, " "); bare != "" && used > hang && used+runewidth.StringWidth(bare) >= p.width {
 				p.line(line...)
 				line, used = []span{plain.of(strings.Repeat(" ", hang)), s.tone.of("")}, hang

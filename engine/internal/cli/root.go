@@ -23,11 +23,9 @@ func Main(version string) int {
 
 // Run runs one command line and returns its exit code.
 func Run(ctx context.Context, version string, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	root := newRootCommand()
-	root.Version = version
+	root := newRootCommand(version, stdout)
 	root.SetArgs(args)
 	root.SetIn(stdin)
-	root.SetOut(stdout)
 	root.SetErr(stderr)
 	accepted := noteAcceptance(root)
 	cmd, err := root.ExecuteContextC(ctx)
@@ -37,16 +35,28 @@ func Run(ctx context.Context, version string, args []string, stdin io.Reader, st
 	if !*accepted {
 		err = exitUsage.because(err)
 	}
-	code, p := exitCodeOf(ctx, err), newPrinter(stderr)
+	code := exitCodeOf(ctx, err)
+	printError(newPrinter(stderr), cmd, code, err)
+	return int(code)
+}
+
+func printError(p printer, cmd *cobra.Command, code exitCode, err error) {
+	// The API points at the spec's state, which a command line does not have.
+	message := strings.TrimPrefix(err.Error(), "state: ")
+	if code == exitInterrupted && engineAway(err) {
+		// The request was cut off from this side.
+		message = "interrupted"
+	}
 	label := bad.of("Error: ")
-	for line := range strings.Lines(strings.TrimSpace(err.Error())) {
-		p.line(label, plain.of(strings.TrimSuffix(line, "\n")))
-		label = plain.of("  ")
+	for line := range strings.Lines(message) {
+		if line = strings.Trim(line, "\t\n"); line != "" {
+			p.paragraph(2, label, plain.of(line))
+			label = plain.of("  ")
+		}
 	}
 	if code == exitUsage {
 		p.line(plain.of("See `" + cmd.CommandPath() + " --help`."))
 	}
-	return int(code)
 }
 
 // noteAcceptance returns a flag that is set once a command begins to run.
@@ -64,16 +74,23 @@ func noteAcceptance(root *cobra.Command) *bool {
 	return accepted
 }
 
-func newRootCommand() *cobra.Command {
+func newRootCommand(version string, stdout io.Writer) *cobra.Command {
 	root := &cobra.Command{
-		Use:           "kafka-mirror",
-		Short:         "Mirror Kafka topics between clusters at identical offsets",
+		Use:     "kafka-mirror",
+		Long:    rootHelp(),
+		Version: version,
+		Example: "  kafka-mirror serve --bootstrap-server west:9092\n" +
+			"  kafka-mirror create --mirror dr --source-bootstrap-server east:9092 \\\n    --topics payments\n" +
+			"  kafka-mirror describe --watch\n  kafka-mirror stop --mirror dr",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newListCommand(), newDescribeCommand(), newCreateCommand(), newDeleteCommand(), newVerifyCommand())
-	root.AddCommand(newLifecycleCommands()...)
-	root.AddCommand(newSandboxCommand())
-	root.AddCommand(newServeCommand())
+	root.SetOut(stdout)
+	addGroup(root, "Look", newListCommand(), newDescribeCommand(), newVerifyCommand())
+	addGroup(root, "Change a mirror", append(newLifecycleCommands(), newCreateCommand(), newDeleteCommand())...)
+	addGroup(root, "Run an engine", newServeCommand(), newSandboxCommand())
+	root.AddCommand(newVersionCommand())
+	registerCompletions(root)
+	refineBuiltIns(root)
 	return root
 }

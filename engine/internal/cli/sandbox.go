@@ -19,10 +19,9 @@ func newSandboxCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sandbox",
 		Short: "Run two in-memory clusters, an engine and some traffic",
-		Long: "Run two in-memory clusters, an engine and an application on loopback, for trying the provider without Kafka or Java.\n" +
-			"Nothing is kept. It reads commands from standard input:\n\n" + sandbox.Help,
+		Long: "Run two in-memory clusters, an engine and an application on loopback, for trying\n" +
+			"the provider without Kafka or Java. Nothing is kept. It reads commands from\nstandard input:\n\n" + sandbox.Help,
 		Example: "  kafka-mirror sandbox\n  kafka-mirror sandbox --port 0 --source-port 0 --destination-port 0",
-		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			ctx := cmd.Context()
 			if config.Listener, err = new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprintf("127.0.0.1:%d", port)); err != nil {
@@ -37,6 +36,7 @@ func newSandboxCommand() *cobra.Command {
 	cmd.Flags().IntVar(&port, "port", 7979, "`port` of the engine's API; 0 takes a free one")
 	cmd.Flags().IntVar(&config.SourcePort, "source-port", 19092, "`port` of the source; 0 takes a free one")
 	cmd.Flags().IntVar(&config.DestinationPort, "destination-port", 29092, "`port` of the destination; 0 takes a free one")
+	cmd.Flags().BoolVar(&config.JSON, "json", false, "print the addresses, and each answer, as a line of JSON")
 	return cmd
 }
 

@@ -28,6 +28,7 @@ type serveFlags struct {
 	servers, keyFiles     []string
 	commandConfig, listen string
 	logLevel, logFormat   string
+	json                  bool
 	// config takes the flags that need no reading or parsing.
 	config daemon.Config
 }
@@ -37,12 +38,11 @@ func newServeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run an engine beside a destination cluster",
-		Long: "Run an engine beside a destination cluster. It serves every mirror into that cluster and keeps its state there.\n" +
-			"Engines that are given the same destination share the work.",
+		Long: "Run an engine beside a destination cluster. It serves every mirror into that\n" +
+			"cluster and keeps its state there. Engines with one destination share the work.",
 		Example: "  kafka-mirror serve --bootstrap-server west:9092\n" +
 			"  kafka-mirror serve --bootstrap-server west:9093 --command-config west.properties --secret-key-file secret.key \\\n" +
 			"    --listen :7979 --tls-cert-file api.crt --tls-key-file api.key --token-file tokens",
-		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := f.resolve(cmd.ErrOrStderr()); err != nil {
 				return err
@@ -78,6 +78,8 @@ func (f *serveFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.config.NoPartitionMetrics, "no-partition-metrics", false, "serve lag by topic only, without a series for each partition")
 	flags.StringVar(&f.logLevel, "log-level", "info", "`level`: debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", "text", "`format`: text or json")
+	flags.BoolVar(&f.json, "json", false, "the same as --log-format json")
+	cmd.MarkFlagsMutuallyExclusive("json", "log-format")
 	flags.StringVar(&f.config.StateTopic, "state-topic", coordinator.DefaultTopic, "name of the state topic")
 	flags.Int32Var(&f.config.Shards, "shards", coordinator.DefaultShards, "partitions of a new state topic")
 	flags.Lookup("state-topic").Hidden, flags.Lookup("shards").Hidden = true, true
@@ -130,7 +132,7 @@ func (f *serveFlags) resolveLogs(logs io.Writer) error {
 		return fmt.Errorf("--log-format is text or json, not %q", f.logFormat)
 	}
 	at := func(level slog.Level) *slog.Logger {
-		if format == "json" {
+		if f.json || format == "json" {
 			return slog.New(slog.NewJSONHandler(logs, &slog.HandlerOptions{Level: level}))
 		}
 		return slog.New(slog.NewTextHandler(logs, &slog.HandlerOptions{Level: level}))

@@ -2,131 +2,106 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 )
 
-// namedSubjects is how many topics or partitions a note names.
-const namedSubjects = 5
-
-// printSummary prints what describe's table has no column for.
-func printSummary(out io.Writer, status api.MirrorStatus, now time.Time) {
-	printLine(out, "")
-	printLine(out, fmt.Sprintf("Mirror %s is %s.", status.Mirror, status.State))
-	printLine(out, "  Write-protected: "+verdict(status.WriteProtected, status.WriteProtectedReason))
-	printLine(out, "  Failover-ready: "+verdict(status.FailoverReady, status.FailoverReadyReason))
+// printSummary prints what describe's table has no column for, with at most limit notes.
+func printSummary(p printer, status api.MirrorStatus, now time.Time, limit int) {
+	item := func(label string, spans ...span) {
+		p.paragraph(4, append([]span{plain.of("  " + label + ": ")}, spans...)...)
+	}
+	p.line()
+	p.line(strong.of(fmt.Sprintf("Mirror %s is %s.", status.Mirror, status.State)))
+	rows := partitionRows(status)
+	if t := tallyOf(rows); len(rows) > 0 {
+		item("Partitions", append(t.byState(), t.lagSummary())...)
+	}
+	if alignment, ok := alignmentProgress(rows); ok && p.draws {
+		p.line(append([]span{plain.of("  ")}, alignment.spans(p.width)...)...)
+	}
+	item("Write-protected", verdict(status.WriteProtected, caution, status.WriteProtectedReason)...)
+	item("Failover-ready", verdict(status.FailoverReady, bad, status.FailoverReadyReason)...)
 	var n notes
 	for _, task := range status.Tasks {
 		if status.State == api.Stopped && task.LastError == "" {
 			// Nothing follows a stopped mirror's source, so a success would say nothing.
 			continue
 		}
-		printLine(out, fmt.Sprintf("  Sync of %s: %s", strings.ReplaceAll(string(task.Task), "_", " "), taskSummary(task, now)))
+		// A screen has few lines, and of the sound tasks only this one's age matters to a failover.
+		if !p.clip || task.LastError != "" || task.Task == api.TaskGroups {
+			item("Sync of "+strings.NewReplacer("_", " ", "acls", "ACLs").Replace(string(task.Task)), taskSummary(task, now)...)
+		}
 		for _, skip := range task.Skipped {
-			n.add(skip.Name, "skipped: "+skip.Reason)
+			n.add(skip.Name, plain.of("skipped: "+skip.Reason))
 		}
 	}
 	for _, topic := range status.Topics {
 		n.addTopic(topic)
 	}
-	n.print(out)
+	for _, row := range rows {
+		n.addPartition(row)
+	}
+	n.print(p, "  ", limit)
 }
 
-func verdict(ok bool, reason string) string {
+func verdict(ok bool, otherwise tone, reason string) []span {
 	switch {
 	case ok:
-		return "yes"
+		return []span{good.of("yes")}
 	case reason == "":
-		return "no"
+		return []span{otherwise.of("no")}
 	}
-	return "no: " + reason
+	return []span{otherwise.of("no"), plain.of(": " + reason)}
 }
 
-func taskSummary(task api.TaskStatus, now time.Time) string {
-	ago := func(t time.Time) string { return max(now.Sub(t), 0).Round(time.Second).String() + " ago" }
-	text := "has not succeeded yet"
+func since(then, now time.Time) string { return max(now.Sub(then), 0).Round(time.Second).String() }
+
+func taskSummary(task api.TaskStatus, now time.Time) []span {
+	success := plain.of("has not succeeded yet")
 	if !task.LastSuccess.IsZero() {
-		text = "succeeded " + ago(task.LastSuccess)
+		success.text = "succeeded " + since(task.LastSuccess, now) + " ago"
 	}
-	if task.LastError != "" {
-		text += "; failed " + ago(task.LastErrorAt) + ": " + task.LastError
+	if task.LastError == "" {
+		return []span{success}
 	}
-	return text
-}
-
-// notes says each thing once, since a dead source fails every partition alike.
-type notes struct {
-	texts    []string
-	subjects map[string][]string
-}
-
-func (n *notes) add(subject, text string) {
-	if n.subjects == nil {
-		n.subjects = map[string][]string{}
-	}
-	if n.subjects[text] == nil {
-		n.texts = append(n.texts, text)
-	}
-	n.subjects[text] = append(n.subjects[text], subject)
+	return []span{success, plain.of("; "), bad.of("failed"), plain.of(" " + since(task.LastErrorAt, now) + " ago: " + task.LastError)}
 }
 
 func (n *notes) addTopic(topic api.TopicStatus) {
 	if topic.Stalled != "" {
-		n.add(topic.Topic, "stalled: "+topic.Stalled)
+		n.add(topic.Topic, bad.of("stalled: "+topic.Stalled))
 	}
 	if topic.Waiting != "" {
-		n.add(topic.Topic, "waiting: "+topic.Waiting)
+		n.add(topic.Topic, plain.of("waiting: "+topic.Waiting))
 	}
 	for _, warning := range topic.Warnings {
-		n.add(topic.Topic, "warning: "+warning)
-	}
-	for _, p := range topic.Partitions {
-		n.addPartition(p)
+		n.add(topic.Topic, caution.of("warning: "+warning))
 	}
 }
 
 func (n *notes) addPartition(p api.PartitionStatus) {
-	subject := fmt.Sprintf("%s/%d", p.Topic, p.Partition)
+	subject := partitionName(p.Topic, p.Partition)
 	if p.ErrorMessage != "" {
-		n.add(subject, "error: "+p.ErrorMessage)
+		n.add(subject, bad.of("error: "+p.ErrorMessage))
 	}
-	if p.Alignment != nil {
-		n.add(subject, alignmentSummary(*p.Alignment))
+	if a := p.Alignment; a != nil {
+		n.add(subject, plain.of(fmt.Sprintf("aligning: %s, %d of %d offsets done%s", a.Step, a.Done, a.Total, timeLeft(a.SecondsLeft))))
 	}
 	if p.Merging {
-		n.add(subject, "merging small batches, to keep up")
+		n.add(subject, plain.of("merging small batches, to keep up"))
 	}
 	if p.OpenTransactionOffset != nil {
-		n.add(subject, fmt.Sprintf("records wait behind the source's open transaction at offset %d", *p.OpenTransactionOffset))
+		n.add(subject, plain.of(fmt.Sprintf("records wait behind the source's open transaction at offset %d", *p.OpenTransactionOffset)))
 	}
 	if p.LostOffsets > 0 {
 		ranges := make([]string, len(p.Lost))
 		for i, lost := range p.Lost {
 			ranges[i] = fmt.Sprintf("%d to %d", lost.From, lost.To-1)
 		}
-		n.add(subject, fmt.Sprintf("lost: the source expired %d offsets before they were copied, most recently %s",
-			p.LostOffsets, strings.Join(ranges, ", ")))
-	}
-}
-
-func alignmentSummary(a api.Alignment) string {
-	text := fmt.Sprintf("aligning: %s, %d of %d offsets done", a.Step, a.Done, a.Total)
-	if a.SecondsLeft >= 0 {
-		text += fmt.Sprintf(", about %s left", time.Duration(a.SecondsLeft)*time.Second)
-	}
-	return text
-}
-
-func (n *notes) print(out io.Writer) {
-	for _, text := range n.texts {
-		subjects := n.subjects[text]
-		names := strings.Join(subjects[:min(len(subjects), namedSubjects)], ", ")
-		if more := len(subjects) - namedSubjects; more > 0 {
-			names += fmt.Sprintf(" and %d more", more)
-		}
-		printLine(out, "  "+names+": "+text)
+		n.add(subject, caution.of(fmt.Sprintf("lost: the source expired %s before they were copied, most recently %s",
+			counted(p.LostOffsets, "offset"), strings.Join(ranges, ", "))))
 	}
 }

@@ -7,6 +7,16 @@ import (
 	"golang.org/x/term"
 )
 
+// The control sequences that are sent to a terminal, beside colours.
+const (
+	eraseLineEnd   = "\x1b[K"
+	eraseScreenEnd = "\x1b[J"
+	cursorHome     = "\x1b[H"
+	// The alternate screen leaves the shell's own lines as they were.
+	enterScreen = "\x1b[?1049h"
+	leaveScreen = "\x1b[?1049l"
+)
+
 // descriptor returns the file descriptor of a stream that is a terminal.
 func descriptor[Stream any](stream Stream) (int, bool) {
 	file, ok := any(stream).(*os.File)

@@ -1,119 +1,125 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
-	"io"
-	"os"
-	"strconv"
-	"strings"
+	"slices"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 )
 
 func newVerifyCommand() *cobra.Command {
-	var engine engineFlags
-	var selected selection
+	var (
+		engine   engineFlags
+		selected selection
+		all      allFlag
+	)
 	cmd := &cobra.Command{
-		Use:   "verify",
+		Use:   "verify --mirror NAME",
 		Short: "Compare a mirror's records on both clusters",
-		Long: "Compare offset, key, value, headers and timestamp of every record, up to the destination's\n" +
-			"present log end, while mirroring goes on. The exit status is 0 only if every partition is equal.",
+		Long: "Compare offset, key, value, headers and timestamp of every record, up to the\n" +
+			"destination's present log end, while mirroring goes on. The exit code is 0 only\n" +
+			"if every partition is equal, and 5 if one differs.",
 		Example: "  kafka-mirror verify --mirror east-to-west\n  kafka-mirror verify --mirror east-to-west --topics payments --json",
-		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			client, err := engine.client()
 			if err != nil {
 				return err
 			}
-			bar := newProgressBar(cmd.ErrOrStderr())
-			report, err := client.Verify(cmd.Context(), selected.mirror, selected.topics, bar.draw)
-			bar.erase()
+			line := progressLine{cmd.ErrOrStderr()}
+			result, err := client.Verify(cmd.Context(), selected.mirror, selected.topics, func(p api.VerifyProgress) {
+				line.draw(progress{"Verifying", p.Done, p.Total, fmt.Sprintf("%d of %d offsets", p.Done, p.Total)})
+			})
+			line.erase()
 			if err != nil {
 				return err
 			}
 			if engine.json {
-				err = printJSON(cmd.OutOrStdout(), report)
+				err = printJSON(cmd.OutOrStdout(), result)
 			} else {
-				err = printVerification(cmd.OutOrStdout(), report)
+				err = report(cmd.OutOrStdout(), func(p printer) { printVerification(p, result, all) })
 			}
-			if err != nil {
-				return err
-			}
-			return verificationError(report)
+			return cmp.Or(err, verificationError(result))
 		},
 	}
 	engine.register(cmd)
 	selected.register(cmd)
+	all.register(cmd)
 	return cmd
 }
 
-func printVerification(w io.Writer, report api.VerifyReport) error {
-	t := newTable(w, "TOPIC", "PARTITION", "FROM", "TO", "RECORDS", "CLEANED", "RESULT")
-	var details []string
+func verdictTone(verdict api.Verdict) tone {
+	switch verdict {
+	case api.VerdictEqual:
+		return good
+	case api.VerdictDifferent:
+		return bad
+	default:
+		return caution
+	}
+}
+
+func printVerification(p printer, result api.VerifyReport, all allFlag) {
+	rowLimit, noteLimit := all.limits(p)
+	rows := slices.Clone(result.Partitions)
+	if len(rows) > rowLimit {
+		slices.SortStableFunc(rows, func(a, b api.VerifiedPartition) int {
+			return cmp.Compare(verdictTone(b.Verdict).gravity(), verdictTone(a.Verdict).gravity())
+		})
+	}
+	t := table{columns: []column{
+		topicColumn, partitionColumn,
+		{heading: "FROM", figures: true},
+		{heading: "TO", figures: true},
+		{heading: "RECORDS", figures: true},
+		{heading: "CLEANED", figures: true},
+		{heading: "RESULT"},
+	}}
+	var n notes
 	var records int64
-	for _, p := range report.Partitions {
-		t.row(p.Topic, strconv.Itoa(int(p.Partition)), offsetCell(p.From), offsetCell(p.To), offsetCell(p.Records), offsetCell(p.Cleaned), string(p.Verdict))
-		records += p.Records
-		if p.Verdict != api.VerdictEqual {
-			details = append(details, finding(p))
+	for _, row := range rows {
+		subject, verdict := partitionName(row.Topic, row.Partition), verdictTone(row.Verdict)
+		t.add(plain.of(row.Topic), figure(row.Partition), figure(row.From), figure(row.To), figure(row.Records), figure(row.Cleaned), verdict.of(string(row.Verdict)))
+		records += row.Records
+		if row.Verdict != api.VerdictEqual {
+			n.add(subject, verdict.of(finding(row)))
 		}
-		for _, note := range p.Notes {
-			details = append(details, fmt.Sprintf("%s/%d: note: %s", p.Topic, p.Partition, note))
+		for _, note := range row.Notes {
+			n.add(subject, plain.of("note: "+note))
 		}
 	}
-	if err := t.flush(); err != nil {
-		return err
+	p.table(t, rowLimit)
+	p.line()
+	n.print(p, "", noteLimit)
+	if result.Equal {
+		p.line(good.of("Equal."), plain.of(fmt.Sprintf(" Partitions: %d, records: %d.", len(rows), records)))
 	}
-	if report.Equal {
-		details = append(details, fmt.Sprintf("Equal. Partitions: %d, records: %d.", len(report.Partitions), records))
-	}
-	printLine(w, "")
-	for _, line := range details {
-		printLine(w, line)
-	}
-	return nil
 }
 
 func finding(p api.VerifiedPartition) string {
 	if p.Difference == nil {
-		return fmt.Sprintf("%s/%d is not verified: %s", p.Topic, p.Partition, p.Reason)
+		return "is not verified: " + p.Reason
 	}
-	return fmt.Sprintf("%s/%d differs at offset %d: %s", p.Topic, p.Partition, p.Difference.Offset, p.Difference.Message)
+	return fmt.Sprintf("differs at offset %d: %s", p.Difference.Offset, p.Difference.Message)
 }
 
 // verificationError names the first difference or, without any, the first partition that was not compared.
-func verificationError(report api.VerifyReport) error {
+func verificationError(result api.VerifyReport) error {
 	byVerdict := map[api.Verdict][]api.VerifiedPartition{}
-	for _, p := range report.Partitions {
+	for _, p := range result.Partitions {
 		byVerdict[p.Verdict] = append(byVerdict[p.Verdict], p)
 	}
+	first := func(of []api.VerifiedPartition, which string) error {
+		return fmt.Errorf("%s %s (partitions %s: %d of %d)",
+			partitionName(of[0].Topic, of[0].Partition), finding(of[0]), which, len(of), len(result.Partitions))
+	}
 	if different := byVerdict[api.VerdictDifferent]; len(different) > 0 {
-		return exitFault.because(fmt.Errorf("%s (partitions that differ: %d of %d)", finding(different[0]), len(different), len(report.Partitions)))
+		return exitFault.because(first(different, "that differ"))
 	}
 	if unverified := byVerdict[api.VerdictUnverified]; len(unverified) > 0 {
-		return fmt.Errorf("%s (partitions not verified: %d of %d)", finding(unverified[0]), len(unverified), len(report.Partitions))
+		return first(unverified, "not verified")
 	}
 	return nil
 }
-
-// progressBar redraws one line of a terminal.
-type progressBar struct{ terminal io.Writer }
-
-// newProgressBar returns a bar that draws nothing unless w is a terminal.
-func newProgressBar(w io.Writer) progressBar {
-	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		return progressBar{w}
-	}
-	return progressBar{io.Discard}
-}
-
-func (b progressBar) draw(p api.VerifyProgress) {
-	const width = 30
-	share := min(max(float64(p.Done)/float64(max(p.Total, 1)), 0), 1)
-	_, _ = fmt.Fprintf(b.terminal, "\r[%-*s] %3.0f%%  %d of %d offsets", width, strings.Repeat("#", int(share*width)), 100*share, p.Done, p.Total)
-}
-
-func (b progressBar) erase() { _, _ = fmt.Fprint(b.terminal, "\r\x1b[K") }

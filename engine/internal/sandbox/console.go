@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"log/slog"
@@ -19,6 +20,7 @@ const Help = `  pause    stop the application
 // console carries out commands, one at a time.
 type console struct {
 	out                 io.Writer
+	json                bool
 	log                 *slog.Logger
 	source, destination *kfake.Cluster
 
@@ -35,10 +37,7 @@ func (c *console) run(ctx context.Context, endpoint string, commands <-chan stri
 	c.home = c.source
 	c.stop = startApplication(ctx, c.home.ListenAddrs(), c.log)
 	defer func() { c.stop() }()
-	_, _ = fmt.Fprintf(c.out, "engine:      %s\nsource:      %s\ndestination: %s\n\n"+
-		"An application writes %s and %s on the source, and reads %s as group %s.\n"+
-		"Type a command, or end with Ctrl-C:\n%s\nready\n",
-		endpoint, c.source.ListenAddrs()[0], c.destination.ListenAddrs()[0], ordersTopic, paymentsTopic, ordersTopic, group, Help)
+	c.greet(addresses{endpoint, c.source.ListenAddrs()[0], c.destination.ListenAddrs()[0]})
 	for {
 		select {
 		case <-ctx.Done():
@@ -47,40 +46,73 @@ func (c *console) run(ctx context.Context, endpoint string, commands <-chan stri
 			if !open {
 				commands = nil
 			} else if command := strings.TrimSpace(line); command != "" {
-				_, _ = fmt.Fprintln(c.out, c.do(ctx, command))
+				c.reply(c.do(ctx, command))
 			}
 		}
 	}
 }
 
+type addresses struct {
+	Engine      string `json:"engine"`
+	Source      string `json:"source"`
+	Destination string `json:"destination"`
+}
+
+func (c *console) greet(at addresses) {
+	if c.json {
+		_ = json.NewEncoder(c.out).Encode(at)
+		return
+	}
+	_, _ = fmt.Fprintf(c.out, "engine:      %s\nsource:      %s\ndestination: %s\n\n"+
+		"An application writes %s and %s on the source, and reads %s as group %s.\n"+
+		"Type a command, or end with Ctrl-C:\n%s\nready\n",
+		at.Engine, at.Source, at.Destination, ordersTopic, paymentsTopic, ordersTopic, group, Help)
+}
+
+type answer struct {
+	OK      bool   `json:"ok"`
+	Message string `json:"message"`
+}
+
+func (c *console) reply(a answer) {
+	switch {
+	case c.json:
+		_ = json.NewEncoder(c.out).Encode(a)
+	case a.OK:
+		_, _ = fmt.Fprintln(c.out, "ok:", a.Message)
+	default:
+		_, _ = fmt.Fprintln(c.out, "error:", a.Message)
+	}
+}
+
 // do returns its answer once the command has taken effect.
-func (c *console) do(ctx context.Context, command string) string {
+func (c *console) do(ctx context.Context, command string) answer {
 	switch command {
 	case "pause":
 		c.stop()
-		return "ok: the application is paused"
+		return answer{true, "the application is paused"}
 	case "resume":
 		if c.home == nil {
-			return "error: the source is dead; fail over, then type move"
+			return answer{false, "the source is dead; fail over, then type move"}
 		}
 		c.restart(ctx)
-		return "ok: the application is running"
+		return answer{true, "the application is running"}
 	case "kill":
 		if c.home == c.source {
 			c.stop()
 			c.home = nil
 		}
 		c.source.Close()
-		return "ok: the source is dead"
+		return answer{true, "the source is dead"}
 	case "move":
 		if c.destination.TopicInfo(ordersTopic) == nil || c.destination.TopicInfo(paymentsTopic) == nil {
-			return fmt.Sprintf("error: mirror %s and %s to the destination first", ordersTopic, paymentsTopic)
+			return answer{false, fmt.Sprintf("mirror %s and %s to the destination first", ordersTopic, paymentsTopic)}
 		}
 		c.home = c.destination
 		c.restart(ctx)
-		return "ok: the application is running on the destination"
+		return answer{true, "the application is running on the destination"}
 	default:
-		return fmt.Sprintf("error: unknown command %q; type pause, resume, kill or move", command)
+		return answer{false, fmt.Sprintf("unknown command %q; type pause, resume, kill or move", command)}
 	}
 }
 

@@ -31,7 +31,9 @@ type Config struct {
 	Commands <-chan string
 	// Console takes the addresses and the answers to commands.
 	Console io.Writer
-	Log     *slog.Logger
+	// JSON makes each of those one line of JSON.
+	JSON bool
+	Log  *slog.Logger
 	// Version is the program's.
 	Version string
 }
@@ -60,7 +62,7 @@ func Run(ctx context.Context, config Config) error {
 		})
 	})
 	parts.Go(func() error {
-		c := &console{out: config.Console, log: config.Log, source: source, destination: destination}
+		c := &console{out: config.Console, json: config.JSON, log: config.Log, source: source, destination: destination}
 		return c.run(ctx, "http://"+config.Listener.Addr().String(), config.Commands)
 	})
 	if err := parts.Wait(); !errors.Is(err, context.Canceled) {

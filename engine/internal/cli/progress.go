@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cheggaaa/pb/v3"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
+)
+
+const (
+	progressInterval = 500 * time.Millisecond
+	barTemplate      = `{{bar . "[" "=" ">" " " "]"}} {{percent . "%3.0f%%"}}`
+)
+
+// progress is how far a step has come. Without a total it has no bar.
+type progress struct {
+	step        string
+	done, total int64
+	detail      string
+}
+
+// spans is one line, whose bar takes about a quarter of the width.
+func (g progress) spans(width int) []span {
+	spans := []span{strong.of(g.step)}
+	if g.total > 0 {
+		bar := pb.New64(g.total).SetCurrent(min(max(g.done, 0), g.total)).SetTemplateString(barTemplate).SetWidth(min(max(width/4, 12), 40))
+		spans = append(spans, plain.of(" "+bar.String()))
+	}
+	return append(spans, plain.of("  "+g.detail))
+}
+
+// progressLine draws over one line of a terminal. Anywhere else it prints nothing.
+type progressLine struct{ out io.Writer }
+
+func (l progressLine) draw(g progress) {
+	p := newPrinter(l.out)
+	if !p.draws {
+		return
+	}
+	// The last cell stays free: some terminals begin a new line when it is written.
+	p.clip, p.width = true, p.width-1
+	text := p.render(func(p printer) { p.line(g.spans(p.width)...) })
+	_, _ = io.WriteString(l.out, "\r"+strings.TrimSuffix(text, "\n")+eraseLineEnd)
+}
+
+func (l progressLine) erase() {
+	if takesEscapes(l.out) {
+		_, _ = io.WriteString(l.out, "\r"+eraseLineEnd)
+	}
+}
+
+// gauge asks the engine how far a step has come.
+type gauge func(context.Context) (progress, error)
+
+// during shows a gauge while work runs. Only a terminal causes requests, and one that fails leaves the work alone.
+func (l progressLine) during(ctx context.Context, measure gauge, work func() error) error {
+	if measure == nil || !takesEscapes(l.out) {
+		return work()
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var drawing sync.WaitGroup
+	drawing.Go(func() {
+		defer l.erase()
+		for backoff.Sleep(ctx, progressInterval) == nil {
+			if g, err := measure(ctx); err == nil {
+				l.draw(g)
+			} else if ctx.Err() == nil {
+				l.draw(progress{step: "Waiting", detail: err.Error()})
+			}
+		}
+	})
+	defer drawing.Wait()
+	defer cancel()
+	return work()
+}
+
+// timeLeft continues a sentence with an estimate, if there is one.
+func timeLeft(seconds int64) string {
+	if seconds < 0 {
+		return ""
+	}
+	return fmt.Sprintf(", about %s left", time.Duration(seconds)*time.Second)
+}
