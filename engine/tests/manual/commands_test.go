@@ -41,8 +41,8 @@ func TestWrongCommandLinesAreNoticed(t *testing.T) {
 		"`kafka-mirror COMMAND --help`, `stop --timeout DURATION`, `start --topics`": "",
 		"```sh\nkafka-mirror stop --mirror \"$NAME\" --timeout 1m # now\n```":        "",
 
-		"`kafka-mirror halt`":                                    "unknown command",
-		"`recover --rebuilt`":                                    "unknown flag",
+		"`kafka-mirror halt`": "unknown command",
+		"`recover --rebuilt`": "unknown flag",
 		"```sh\nbin/kafka-mirror stop \\\n  --miror a | jq\n```": "unknown flag",
 		"```console\n$ kafka-mirror list --lag\nMIRROR (\n```":   "unknown flag",
 		"```sh\nkafka-mirror stop --timeout soon\n```":           "invalid argument",

@@ -44,7 +44,8 @@ func serveOtherProvider(t *testing.T) string {
 // otherProvider can only be validated against, which calls none of the methods that it lacks.
 type otherProvider struct{ provider.Provider }
 
-func (otherProvider) Metadata(context.Context, provider.MetadataRequest, *provider.MetadataResponse) {}
+func (otherProvider) Metadata(context.Context, provider.MetadataRequest, *provider.MetadataResponse) {
+}
 
 func (otherProvider) Schema(_ context.Context, _ provider.SchemaRequest, response *provider.SchemaResponse) {
 	response.Schema.Attributes = map[string]providerschema.Attribute{
