@@ -129,7 +129,8 @@ func (s *sender) enqueue(w *write) *queue {
 		q = &queue{wake: make(chan struct{}, 1)}
 		s.queues[w.Broker] = q
 		for _, client := range s.clients {
-			s.workers.Go(func() { s.work(q, client.Broker(int(w.Broker))) })
+			to := client.Broker(int(w.Broker))
+			s.workers.Go(func() { s.work(q, to) })
 		}
 	}
 	q.writes = append(q.writes, w)
