@@ -125,13 +125,18 @@ func (b Batch) PassesThrough() bool {
 // and changes no timestamp: those count from the same field either way.
 func Restamp(b []byte, producerID int64, epoch int16, sequence int32) {
 	before := checksum(b[:HeaderSize])
+	stamp(b, producerID, epoch, sequence)
+	wire.PutUint32(b[atCRC:], wire.Uint32(b[atCRC:])^carry(before^checksum(b[:HeaderSize]), len(b)-HeaderSize))
+}
+
+// stamp leaves the checksum to its caller.
+func stamp(b []byte, producerID int64, epoch int16, sequence int32) {
 	putInt64(b, atBaseOffset, 0)
 	putInt32(b, atLeaderEpoch, -1)
 	b[atAttributes+1] &^= transactionalBit | deleteHorizonBit
 	putInt64(b, atProducerID, producerID)
 	putInt16(b, atProducerEpoch, epoch)
 	putInt32(b, atSequence, sequence)
-	wire.PutUint32(b[atCRC:], wire.Uint32(b[atCRC:])^carry(before^checksum(b[:HeaderSize]), len(b)-HeaderSize))
 }
 
 // firstEntry returns the batch or message that data begins with, or nil if it is cut short.

@@ -1,12 +1,16 @@
 package batch
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // Builder encodes records with consecutive offsets as a v2 batch. Its zero value is ready for use.
 type Builder struct {
 	payload       []byte
 	body          []byte
 	decompressed  []byte
+	encoded       []byte
 	records       int32
 	baseOffset    int64
 	baseTimestamp int64
@@ -52,8 +56,8 @@ func (b *Builder) Size() int { return len(b.payload) }
 
 // Finish returns the batch, which needs at least one record, and empties the builder.
 func (b *Builder) Finish(codec Codec) []byte {
-	// Records mostly compress to under half, so this seldom grows.
-	raw := codec.compress(make([]byte, HeaderSize, HeaderSize+len(b.payload)/2), b.payload)
+	b.encoded = codec.compress(append(b.encoded[:0], make([]byte, HeaderSize)...), b.payload)
+	raw := slices.Clone(b.encoded)
 	b.writeHeader(raw, codec)
 	b.payload, b.records = b.payload[:0], 0
 	return raw
@@ -68,7 +72,7 @@ func (b *Builder) writeHeader(raw []byte, codec Codec) {
 	putInt64(raw, atBaseTimestamp, b.baseTimestamp)
 	putInt64(raw, atMaxTimestamp, b.maxTimestamp)
 	putInt32(raw, atRecords, b.records)
-	Restamp(raw, -1, -1, -1)
+	stamp(raw, -1, -1, -1)
 	putInt64(raw, atBaseOffset, b.baseOffset)
 	wire.PutUint32(raw[atCRC:], checksum(raw))
 }

@@ -184,11 +184,8 @@ func compareRecord(source, destination *cursor, theirs content, offset int64) (*
 
 // samePayload spares decompressing a batch that passed through.
 func samePayload(a, b *cursor) bool {
-	const firstTimestampAt, maxTimestampAt = 27, 35
 	x, y := a.steps[0], b.steps[0]
-	return x.Offset == y.Offset && x.Count == y.Count &&
-		bytes.Equal(x.Batch[firstTimestampAt:maxTimestampAt], y.Batch[firstTimestampAt:maxTimestampAt]) &&
-		bytes.Equal(x.Batch[batch.HeaderSize:], y.Batch[batch.HeaderSize:])
+	return x.Offset == y.Offset && x.Count == y.Count && batch.SamePayload(x.Batch, y.Batch)
 }
 
 func sameRecord(a, b batch.Record) bool {

@@ -146,7 +146,7 @@ func (f *feed) deliver(offset int64, fetched planner.Fetched, ends sourceEnds) i
 		useful += len(s.Batch) + stepBytes
 		holes += holeSize(s)
 		if s.Reencoded {
-			c.bytes += int64(len(s.Batch))
+			c.bytes += int64(cap(s.Batch))
 		}
 	}
 	f.mu.Lock()

@@ -104,7 +104,7 @@ func (f *fetcher) run(ctx context.Context) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, feed := range f.feeds {
-		defer feed.fail(errClosed)
+		feed.fail(errClosed)
 	}
 }
 
