@@ -38,6 +38,9 @@ func (p *Partition) Copy(ctx context.Context) error {
 		if record := p.Record(); r.start < record.Start || record.Filler != nil {
 			return ErrNeedsFiller
 		}
+		if p.retries.Attempts() > 0 || r.ends.stable <= p.writer.End() {
+			p.dateBacklog(ctx)
+		}
 		f, err := r.source.Fetchers.open(r.source.Leader, p.writer.End(), r.ends, p.sawSource)
 		if err != nil {
 			return err

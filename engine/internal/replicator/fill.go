@@ -108,10 +108,10 @@ func (p *Partition) fillWith(ctx context.Context, end int64, filler []byte, coun
 	if err := p.writer.Append(ctx, filler, count); err != nil {
 		return p.refused(ctx, err, len(filler))
 	}
-	p.strikes = 0
+	p.strikes, p.placed = 0, p.writer.End()
 	p.healthy()
 	p.wrote(func(c *api.Counters) { c.Filler += count })
-	p.advance(p.writer.End())
+	p.trackTo(p.writer.End())
 	return nil
 }
 

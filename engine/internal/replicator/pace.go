@@ -2,11 +2,8 @@ package replicator
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/batch"
@@ -86,14 +83,14 @@ func (p *Partition) appendHead(ctx context.Context, f *feed, step planner.Step) 
 	}
 	began := time.Now()
 	if err := p.writer.Append(ctx, step.Batch, step.Count); err != nil {
-		if batches > 1 && (errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge)) {
+		if batches > 1 && tooLarge(err) {
 			p.pace.halvings++
 			return err
 		}
 		return p.refused(ctx, err, len(step.Batch))
 	}
 	p.pace.timed(len(step.Batch), time.Since(began))
-	p.strikes = 0
+	p.strikes, p.placed = 0, p.writer.End()
 	p.wrote(func(c *api.Counters) {
 		p.backlog.date(batch.MaxTimestamp(step.Batch))
 		c.Records += step.Count

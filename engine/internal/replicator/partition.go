@@ -83,6 +83,8 @@ type Partition struct {
 	strikes int
 	// checked is the log end up to which the destination is known to be right, or -1.
 	checked int64
+	// placed is the last log end that the broker has named: by a read, or in its reply to a batch.
+	placed int64
 	// inspected is the log end at which the tail was last found to be ours, or -1.
 	inspected int64
 	// leaderEpoch is the highest seen on the destination; older metadata is not acted on.

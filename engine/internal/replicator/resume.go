@@ -49,7 +49,7 @@ func (p *Partition) locate(ctx context.Context) (at site, err error) {
 		return at, err
 	}
 	err = p.writer.Sync(ctx, at.Log)
-	at.end = p.writer.End()
+	at.end, p.placed = p.writer.End(), p.writer.End()
 	if moving := err; errors.Is(err, protocol.ErrMoved) || errors.Is(err, protocol.ErrUnreplicated) {
 		if at.end, err = at.Log.HighWatermark(ctx); err == nil {
 			_, err = p.checkOwner(ctx, at)
@@ -172,15 +172,14 @@ func (p *Partition) checkOwner(ctx context.Context, at site) (int64, error) {
 		from = min(from, p.checked)
 	}
 	floor := max(start, record.Adopted)
-	foreign := func(b batch.Batch) bool { return !record.Producer.Assigned || b.ProducerID != record.Producer.ID }
-	first, err := log.Find(ctx, max(from, floor), end, foreign)
+	first, err := log.Find(ctx, max(from, floor), end, p.foreign)
 	if err != nil || first == nil {
 		return from, err
 	}
 	// Search back for where the foreign writes began.
 	for span := int64(16); first.BaseOffset <= from && from > floor; span *= 8 {
 		from = max(floor, from-span)
-		earlier, err := log.Find(ctx, from, first.BaseOffset, foreign)
+		earlier, err := log.Find(ctx, from, first.BaseOffset, p.foreign)
 		if err != nil {
 			return 0, err
 		}
@@ -190,6 +189,11 @@ func (p *Partition) checkOwner(ctx context.Context, at site) (int64, error) {
 	}
 	return 0, p.failure(api.CauseDiverged, first.BaseOffset,
 		"something else wrote to the destination at offset %d; its log now ends at %d", first.BaseOffset, end)
+}
+
+func (p *Partition) foreign(b batch.Batch) bool {
+	producer := p.Record().Producer
+	return !producer.Assigned || b.ProducerID != producer.ID
 }
 
 // errRerouted ends an attempt whose route is out of date.

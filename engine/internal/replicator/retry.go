@@ -136,7 +136,8 @@ func (p *Partition) final(ctx context.Context, err error) *state.Failure {
 
 func (p *Partition) misplaced(ctx context.Context, e *protocol.MisplacedError) *state.Failure {
 	if e.Got > e.Want {
-		return p.failure(api.CauseDiverged, e.Want, "something else wrote to the destination at offset %d, so %v", e.Want, e)
+		at := p.displacedAt(ctx, e.Want)
+		return p.failure(api.CauseDiverged, at, "something else wrote to the destination at offset %d, so %v", at, e)
 	}
 	_, err := p.topic.Destination(ctx, p.name.Partition)
 	if failure, ok := errors.AsType[*state.Failure](err); ok {
@@ -145,16 +146,35 @@ func (p *Partition) misplaced(ctx context.Context, e *protocol.MisplacedError) *
 	return p.failure(api.CauseDiverged, e.Got, "the destination lost the end of its log, so %v", e)
 }
 
+// displacedAt returns where the foreign write begins that displaced a batch from want. The
+// reply to a single marker names no offset, so that write may have come before the last markers.
+func (p *Partition) displacedAt(ctx context.Context, want int64) int64 {
+	destination, err := p.topic.Destination(ctx, p.name.Partition)
+	if err != nil {
+		return p.placed
+	}
+	switch first, err := destination.reader().Find(ctx, p.placed, want, p.foreign); {
+	case err != nil:
+		return p.placed
+	case first != nil:
+		return first.BaseOffset
+	}
+	return want
+}
+
+func tooLarge(err error) bool {
+	return errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge)
+}
+
 // refused handles a broker's refusal of a batch. The topic's configs may have
 // been changed under us, or the batch be larger than they allow.
 func (p *Partition) refused(ctx context.Context, err error, size int) error {
-	tooLarge := errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge)
-	if !tooLarge && !errors.Is(err, kerr.InvalidTimestamp) && !errors.Is(err, kerr.InvalidRecord) &&
+	if !tooLarge(err) && !errors.Is(err, kerr.InvalidTimestamp) && !errors.Is(err, kerr.InvalidRecord) &&
 		!errors.Is(err, kerr.CorruptMessage) && !errors.Is(err, kerr.UnsupportedCompressionType) {
 		return err
 	}
 	room, limit := int32(0), ""
-	if tooLarge {
+	if tooLarge(err) {
 		room, limit = int32(size), " (the topic's max.message.bytes and segment.bytes must hold it)"
 	}
 	configErr := p.topic.Reconfigure(ctx, room)

@@ -70,8 +70,8 @@ func (p *Partition) track(step string, from, at, to int64) {
 	p.progress.at, p.progress.to = at, to
 }
 
-// advance moves the step that is being tracked on, within one large gap.
-func (p *Partition) advance(at int64) {
+// trackTo moves the step that is being tracked on, within one large gap.
+func (p *Partition) trackTo(at int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.progress.at = at
@@ -130,7 +130,7 @@ func (p *Partition) sawSource(ends sourceEnds) {
 }
 
 // dateBacklog reads one batch for the age of a backlog that was taken over and
-// is not being copied. After an error, the next call tries again.
+// is not moving. After an error, the next call tries again.
 func (p *Partition) dateBacklog(ctx context.Context) {
 	p.mu.Lock()
 	undated, position := p.backlog.undated(p.status.DestinationOffset), max(p.status.DestinationOffset, p.source.start)

@@ -88,8 +88,11 @@ func (p *Partition) seal(ctx context.Context) error {
 		return nil
 	}
 	at, err := p.locate(ctx)
-	if (err != nil && foreignWrite(err) == nil) || !p.writer.Outstanding() {
+	if err != nil && foreignWrite(err) == nil {
 		return err
+	}
+	if !p.writer.Outstanding() {
+		return nil
 	}
 	if p.Record().Unsealed == nil {
 		if err := p.store(ctx, func(r *state.Partition) { r.Unsealed = &at.end }); err != nil {

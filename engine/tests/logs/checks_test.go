@@ -65,6 +65,33 @@ func TestAForeignWriteDisplacesAtMostOneBatch(t *testing.T) {
 	requireEqual(t, "the failed partition's log end", 123+1+10, destination.EndOffsets(t, topic)[0])
 }
 
+func TestAForeignWriteJustBeforeAMarkerIsNotCountedAsMirrored(t *testing.T) {
+	t.Parallel()
+	source, destination := sharedClusters(t)
+	topic := source.NewTopic(t, 1)
+	proxy := destination.Proxy(t)
+	spec := enginetest.Spec(source)
+	// No check of the idle partition may come between the marker and the batch after it.
+	spec.RefreshInterval = "1h"
+	m := enginetest.Start(t, destination, enginetest.Options{Bootstrap: proxy.Bootstrap()}).CreateMirror(t, spec, topic)
+
+	hold := proxy.HoldRequest(kafkatest.Pads(topic))
+	transactor := source.Transactor(t)
+	transactor.Produce(t, kafkatest.Records(topic, 0, 123))
+	transactor.Commit(t)
+	hold.Wait(t)
+	destination.Produce(t, kafkatest.Records(topic, 0, 1))
+	source.Fill(t, topic, 10)
+	hold.Release()
+
+	requireMentions(t, m.WaitFailed(t, topic, 0, api.CauseDiverged).ErrorMessage, "wrote to the destination at offset 123")
+	spec.State = api.Stopped
+	m.Put(t, spec)
+	m.WaitPartition(t, topic, 0, "has mirrored what came before the foreign write", func(p api.PartitionStatus) bool {
+		return p.LastMirroredOffset != nil && *p.LastMirroredOffset == 123
+	})
+}
+
 func TestAForeignWriteWhileTheEngineIsDownIsNotTakenForACopy(t *testing.T) {
 	t.Parallel()
 	source, destination := sharedClusters(t)
