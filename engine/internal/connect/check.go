@@ -35,15 +35,19 @@ func (c Cluster) Check(ctx context.Context) (clusterID string, err error) {
 		}
 		return "", c.explain(ctx, mostTelling(failures), "")
 	}
-	advertised := make([]string, len(metadata.Brokers))
-	for i, broker := range metadata.Brokers {
-		advertised[i] = net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port)))
-	}
-	if _, failures = c.askAll(ctx, advertised, false); len(failures) > 0 {
+	if _, failures = c.askAll(ctx, advertised(metadata), false); len(failures) > 0 {
 		return "", c.explain(ctx, failures[0], fmt.Sprintf(
 			"%s answers, but one of its advertised listeners is unreachable (see the broker's advertised.listeners): ", c))
 	}
 	return *cmp.Or(metadata.ClusterID, new(string)), nil
+}
+
+func advertised(metadata *kmsg.MetadataResponse) []string {
+	addresses := make([]string, len(metadata.Brokers))
+	for i, broker := range metadata.Brokers {
+		addresses[i] = net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port)))
+	}
+	return addresses
 }
 
 type failure struct {

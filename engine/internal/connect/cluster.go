@@ -25,6 +25,8 @@ type Cluster struct {
 	login   sasl.Mechanism
 	log     kgo.Logger
 	checks  *cached[string]
+	// user is the name that the login gives, if it gives one.
+	user string
 }
 
 // Plaintext returns the way to a cluster without TLS or authentication.
@@ -52,6 +54,9 @@ func newCluster(settings api.Source, allowed Allowed) (Cluster, error) {
 		}
 	}
 	cluster := Plaintext(settings.BootstrapServers...)
+	if settings.SASL != nil {
+		cluster.user = settings.SASL.Username
+	}
 	var err error
 	if cluster.tls, err = newTLS(settings.TLS); err != nil {
 		return Cluster{}, err

@@ -3,10 +3,8 @@ package control
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -16,58 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/probe"
 )
-
-// These questions are asked without kadm, which may answer from cached
-// metadata: a promotion must not miss a partition that was just added.
-
-// topicInfo is what a cluster says of one of its topics.
-type topicInfo struct {
-	partitions int32
-	internal   bool
-	// hidden is set when we may not even describe the topic, which then may not exist.
-	hidden bool
-	// operations has a bit for each operation that we may do, unless the broker did not tell.
-	operations int32
-}
-
-// lacks returns the operations that we are known not to be allowed.
-func (t topicInfo) lacks(needed ...kmsg.ACLOperation) []string {
-	var missing []string
-	for _, operation := range needed {
-		refused := t.hidden || t.operations != math.MinInt32 && t.operations&(1<<operation) == 0
-		missing = appendIf(missing, refused, operation.String())
-	}
-	return missing
-}
-
-// describe returns those of the topics that exist, or all for nil.
-func describe(ctx context.Context, client *kgo.Client, topics []string) (map[string]topicInfo, error) {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
-	defer cancel()
-	request := kmsg.NewPtrMetadataRequest()
-	request.IncludeTopicAuthorizedOperations = topics != nil
-	for _, name := range topics {
-		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
-	}
-	response, err := request.RequestWith(ctx, client)
-	if err != nil {
-		return nil, err
-	}
-	found := map[string]topicInfo{}
-	for _, t := range response.Topics {
-		switch err := kerr.ErrorForCode(t.ErrorCode); {
-		case t.Topic == nil, errors.Is(err, kerr.UnknownTopicOrPartition):
-		case errors.Is(err, kerr.TopicAuthorizationFailed):
-			found[*t.Topic] = topicInfo{hidden: true}
-		case err != nil && topics != nil:
-			return nil, fmt.Errorf("topic %q: %w", *t.Topic, err)
-		default:
-			found[*t.Topic] = topicInfo{partitions: int32(len(t.Partitions)), internal: t.IsInternal, operations: t.AuthorizedOperations}
-		}
-	}
-	return found, nil
-}
 
 // partitionID names a partition.
 type partitionID struct {
@@ -99,8 +47,8 @@ var (
 )
 
 // listOffsets returns a position of every partition of the topics. It outlasts a leader's election.
-func listOffsets(ctx context.Context, client *kgo.Client, topics map[string]topicInfo, at position) (offsets, error) {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+func listOffsets(ctx context.Context, client *kgo.Client, topics map[string]probe.Topic, at position) (offsets, error) {
+	ctx, cancel := context.WithTimeout(ctx, probe.Timeout)
 	defer cancel()
 	for {
 		found, err := listOffsetsOnce(ctx, client, topics, at)
@@ -110,13 +58,13 @@ func listOffsets(ctx context.Context, client *kgo.Client, topics map[string]topi
 	}
 }
 
-func listOffsetsOnce(ctx context.Context, client *kgo.Client, topics map[string]topicInfo, at position) (offsets, error) {
+func listOffsetsOnce(ctx context.Context, client *kgo.Client, topics map[string]probe.Topic, at position) (offsets, error) {
 	request := kmsg.NewPtrListOffsetsRequest()
 	request.IsolationLevel = at.isolation
 	asked := 0
 	for name, info := range topics {
 		topic := kmsg.ListOffsetsRequestTopic{Topic: name}
-		for partition := range info.partitions {
+		for partition := range info.Partitions {
 			p := kmsg.NewListOffsetsRequestTopicPartition()
 			p.Partition, p.Timestamp = partition, at.timestamp
 			topic.Partitions = append(topic.Partitions, p)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/probe"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
@@ -99,12 +100,12 @@ func (s *Service) provePromotion(ctx context.Context, d *draft) (err error) {
 // sample reads the source's high watermarks, and names the partitions with an open transaction.
 func (p *promotion) sample(ctx context.Context) (ends offsets, open []string, err error) {
 	from := p.draft.source
-	found, err := describe(ctx, from.client, names(p.topics))
+	found, err := probe.Topics(ctx, from.client, names(p.topics))
 	if err != nil {
 		return nil, nil, promoteFailed("%s", message(from.failed(ctx, "describe the topics", err)))
 	}
 	for _, t := range p.topics {
-		if found[t.claim.Name].partitions == 0 {
+		if found[t.claim.Name].Partitions == 0 {
 			return nil, nil, promoteFailed("the source no longer shows topic %q; stop it instead", t.claim.Name)
 		}
 	}

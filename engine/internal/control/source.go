@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -12,10 +11,8 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/connect"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/guard"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metadata"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/probe"
 )
-
-// askTimeout bounds one question to a cluster.
-const askTimeout = 20 * time.Second
 
 // source is a request's own connection to a mirror's source.
 type source struct {
@@ -67,6 +64,11 @@ func (s *Service) reach(ctx context.Context, d *draft) error {
 	if err != nil {
 		return sourceUnavailable("cannot reach the source: %v", err)
 	}
+	return s.attach(ctx, d, cluster, id)
+}
+
+// attach gives the draft its connection to a source that has just answered with this cluster ID.
+func (s *Service) attach(ctx context.Context, d *draft, cluster connect.Cluster, id string) error {
 	if err := s.pin(d, id); err != nil {
 		return err
 	}
@@ -79,6 +81,9 @@ func (s *Service) reach(ctx context.Context, d *draft) error {
 	return nil
 }
 
+// ErrUntried is why a read-only caller's new settings for a source are not used.
+var ErrUntried = sourceUnavailable("may not try new connection settings with the read-only token")
+
 func (s *Service) cluster(ctx context.Context, d *draft) (connect.Cluster, error) {
 	if d.prepared == nil {
 		cluster, err := s.config.Sources.Open(d.mirror)
@@ -89,7 +94,7 @@ func (s *Service) cluster(ctx context.Context, d *draft) (connect.Cluster, error
 	}
 	switch p := d.prepared; {
 	case p.Changed && guard.ReadOnly(ctx):
-		return connect.Cluster{}, sourceUnavailable("may not try new connection settings with the read-only token")
+		return connect.Cluster{}, ErrUntried
 	case p.Changed && p.Unusable != nil && !d.options.DryRun:
 		return connect.Cluster{}, api.Invalid("source", p.Unusable)
 	case p.Unusable != nil:
@@ -145,7 +150,7 @@ func (s *Service) checkACLSync(ctx context.Context, d *draft) error {
 	if err := s.reach(ctx, d); err != nil {
 		return d.excuse(err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	ctx, cancel := context.WithTimeout(ctx, probe.Timeout)
 	defer cancel()
 	if err := metadata.CheckACLSync(ctx, d.source.client, s.config.Destination); err != nil {
 		return api.Errorf(api.CodeUnsupported, "%v", err).At("acls.enabled")
@@ -158,13 +163,13 @@ func (s *Service) sourceTopics(ctx context.Context, d *draft) ([]string, error) 
 	if err := s.reach(ctx, d); err != nil {
 		return nil, err
 	}
-	topics, err := describe(ctx, d.source.client, nil)
+	topics, err := probe.Topics(ctx, d.source.client, nil)
 	if err != nil {
 		return nil, d.source.failed(ctx, "list the topics", err)
 	}
 	var all []string
 	for name, topic := range topics {
-		all = appendIf(all, !topic.internal && !api.InternalTopic(name) && name != s.config.StateTopic, name)
+		all = appendIf(all, !topic.Internal && !api.InternalTopic(name) && name != s.config.StateTopic, name)
 	}
 	slices.Sort(all)
 	return all, nil

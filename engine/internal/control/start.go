@@ -11,6 +11,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lineage"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/probe"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
@@ -20,6 +21,9 @@ const (
 	// concurrentChecks is how many topics are compared at once.
 	concurrentChecks = 64
 )
+
+// AlignmentSeconds estimates how long it takes to fill so many offsets.
+func AlignmentSeconds(offsets int64) int64 { return (offsets + fillerPerSecond - 1) / fillerPerSecond }
 
 const rebuildAdvice = "To save the destination's own records to a side topic and copy the topic again, " +
 	"raise rebuild_version in the same change, or use `kafka-mirror start --rebuild`"
@@ -55,8 +59,8 @@ func (s *Service) checkRestarts(ctx context.Context, d *draft) error {
 	return nil
 }
 
-func (s *Service) destinationEnds(ctx context.Context, topics []string) (map[string]topicInfo, offsets, error) {
-	present, err := describe(ctx, s.config.Destination, topics)
+func (s *Service) destinationEnds(ctx context.Context, topics []string) (map[string]probe.Topic, offsets, error) {
+	present, err := probe.Topics(ctx, s.config.Destination, topics)
 	if err != nil {
 		return nil, nil, destinationUnavailable("describe the topics", err)
 	}
@@ -94,7 +98,7 @@ func (s *Service) checkStartsOnSource(ctx context.Context, d *draft, starting []
 	if err := s.reach(ctx, d); err != nil {
 		return err
 	}
-	found, err := describe(ctx, d.source.client, names(starting))
+	found, err := probe.Topics(ctx, d.source.client, names(starting))
 	if err != nil {
 		return d.source.failed(ctx, "describe the topics", err)
 	}
@@ -108,18 +112,18 @@ func (s *Service) checkStartsOnSource(ctx context.Context, d *draft, starting []
 }
 
 // checkReadable refuses topics that the source lacks or keeps from us, and returns the rest.
-func (d *draft) checkReadable(starting []*topicDraft, found map[string]topicInfo) ([]*topicDraft, error) {
+func (d *draft) checkReadable(starting []*topicDraft, found map[string]probe.Topic) ([]*topicDraft, error) {
 	var readable []*topicDraft
 	var missing, gone, refused []string
 	for _, t := range starting {
 		info, ok := found[t.claim.Name]
 		switch {
-		case (!ok || info.hidden) && !t.own && !t.claim.Declared:
+		case (!ok || info.Hidden) && !t.own && !t.claim.Declared:
 			// Nobody asked for this topic by name, so it does not hold up the others.
 			gone, t.rebuild = append(gone, t.claim.Name), false
-		case !ok || info.hidden:
+		case !ok || info.Hidden:
 			missing = append(missing, t.claim.Name)
-		case info.lacks(kmsg.ACLOperationRead) != nil:
+		case info.Lacks(kmsg.ACLOperationRead) != nil:
 			refused = append(refused, t.claim.Name)
 		default:
 			readable = append(readable, t)
@@ -185,7 +189,7 @@ func (s *Service) compare(ctx context.Context, from *source, topics []*topicDraf
 	group.SetLimit(concurrentChecks)
 	for i, t := range topics {
 		group.Go(func() (err error) {
-			ctx, cancel := context.WithTimeout(ctx, 3*askTimeout)
+			ctx, cancel := context.WithTimeout(ctx, 3*probe.Timeout)
 			defer cancel()
 			if failures[i], err = checker.Check(ctx, t.claim.Name); err != nil {
 				return sourceUnavailable("cannot compare topic %q on the two clusters: %v", t.claim.Name, err)
@@ -197,13 +201,13 @@ func (s *Service) compare(ctx context.Context, from *source, topics []*topicDraf
 }
 
 // estimateAlignment counts the offsets between each destination log's end and the first record to be copied.
-func (d *draft) estimateAlignment(ctx context.Context, starting []*topicDraft, found map[string]topicInfo, ends offsets) error {
-	byStart := map[api.StartFrom]map[string]topicInfo{}
+func (d *draft) estimateAlignment(ctx context.Context, starting []*topicDraft, found map[string]probe.Topic, ends offsets) error {
+	byStart := map[api.StartFrom]map[string]probe.Topic{}
 	byName := map[string]*topicDraft{}
 	for _, t := range starting {
 		start, name := t.claim.Spec.StartFrom, t.claim.Name
 		if byStart[start] == nil {
-			byStart[start] = map[string]topicInfo{}
+			byStart[start] = map[string]probe.Topic{}
 		}
 		byStart[start][name], byName[name] = found[name], t
 	}
@@ -221,7 +225,7 @@ func (d *draft) estimateAlignment(ctx context.Context, starting []*topicDraft, f
 	return nil
 }
 
-func (s *source) firstOffsets(ctx context.Context, topics map[string]topicInfo, start api.StartFrom) (offsets, error) {
+func (s *source) firstOffsets(ctx context.Context, topics map[string]probe.Topic, start api.StartFrom) (offsets, error) {
 	at, isTime := start.Time()
 	if !isTime && start != api.Latest {
 		return listOffsets(ctx, s.client, topics, logStart)

@@ -105,7 +105,7 @@ func (s *Service) result(d *draft) api.Result {
 		}
 		alignment += t.alignment
 	}
-	result.Plan.AlignmentSeconds = (alignment + fillerPerSecond - 1) / fillerPerSecond
+	result.Plan.AlignmentSeconds = AlignmentSeconds(alignment)
 	if d.single {
 		result.Topic = new(publicTopic(d.topics[0].claim))
 	}

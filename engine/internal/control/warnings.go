@@ -32,7 +32,7 @@ func (s *Service) warnOfFailover(ctx context.Context, d *draft) {
 		}
 		thin = appendIf(thin, !t.promoted() && s.holdsLittle(d.mirror, status), t.claim.Name)
 		lossy = appendIf(lossy, slices.ContainsFunc(status.Partitions, func(p api.PartitionStatus) bool { return p.LostOffsets > 0 }), t.claim.Name)
-		streams = appendIf(streams, !t.promoted() && kafkaStreamsTopic(t.claim.Name), t.claim.Name)
+		streams = appendIf(streams, !t.promoted() && KafkaStreamsTopic(t.claim.Name), t.claim.Name)
 	}
 	warning := api.Warning{Summary: "Topics will fail over", Field: "state", Irreversible: true}
 	outcome := stake.String() + " " + groupAge(seen.tasks)
@@ -133,7 +133,8 @@ func (s *Service) holdsLittle(m state.Mirror, topic api.TopicStatus) bool {
 	return lag > max(held, 0)
 }
 
-func kafkaStreamsTopic(name string) bool {
+// KafkaStreamsTopic reports a name that Kafka Streams gives its internal topics.
+func KafkaStreamsTopic(name string) bool {
 	return strings.HasSuffix(name, "-changelog") || strings.HasSuffix(name, "-repartition")
 }
 

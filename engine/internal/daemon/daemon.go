@@ -61,7 +61,7 @@ func Run(ctx context.Context, config Config) error {
 	defer destination.Close()
 	handler := server.New(server.Config{
 		Store: e.store, Ready: e.store.Ready, ClusterID: e.store.ClusterID, StateTopic: config.StateTopic,
-		Destination: destination, Sources: e.sources, Supervisor: e.supervisor,
+		Destination: destination, DestinationCluster: config.Destination, Sources: e.sources, Supervisor: e.supervisor,
 		Metrics: e.metrics(config),
 		Peers:   e.guard.PeerTransport(), Log: config.Log,
 	})

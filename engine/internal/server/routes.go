@@ -112,6 +112,7 @@ func (s *Server) register(routes huma.API) {
 	s.registerChanges(routes)
 	s.registerCommands(routes)
 	s.registerVerify(routes)
+	s.registerDoctor(routes)
 	s.registerPeer(routes)
 }
 

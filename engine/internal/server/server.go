@@ -32,9 +32,11 @@ type Config struct {
 	ClusterID   func() string
 	StateTopic  string
 	Destination *kgo.Client
-	Sources     *connect.Sources
-	Supervisor  control.Supervisor
-	Metrics     http.Handler
+	// DestinationCluster is the way to the brokers that Destination is a client of.
+	DestinationCluster connect.Cluster
+	Sources            *connect.Sources
+	Supervisor         control.Supervisor
+	Metrics            http.Handler
 	// Peers carries requests to other engines, with whatever they need to accept them. It may be nil.
 	Peers http.RoundTripper
 	Log   *slog.Logger

@@ -1,0 +1,184 @@
+// Package doctor checks an existing or a proposed mirror against both of its
+// clusters, and reports all that it finds where a dry run stops at the first
+// refusal. It changes nothing.
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/connect"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/control"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+)
+
+// Config is what a [Doctor] works with.
+type Config struct {
+	Control *control.Service
+	Store   state.Store
+	// Ready says why the engine cannot read its state, if it cannot.
+	Ready       func() error
+	StateTopic  string
+	Destination connect.Cluster
+}
+
+// Doctor runs the checks. Its errors are for bad requests; a fault of the mirror is a finding.
+type Doctor struct{ config Config }
+
+// New returns a doctor. It starts nothing.
+func New(config Config) *Doctor { return &Doctor{config} }
+
+// Existing checks a stored mirror: the topics that the names or patterns select, or all.
+func (d *Doctor) Existing(ctx context.Context, name string, wanted []string) (api.DoctorReport, error) {
+	mirror, _, err := d.config.Control.Select(name, wanted)
+	if err != nil {
+		return api.DoctorReport{}, err
+	}
+	status, err := d.config.Control.Status(ctx, name, wanted)
+	if err != nil {
+		return api.DoctorReport{}, err
+	}
+	v := &visit{Config: d.config, trial: d.config.Control.TryStored(mirror), status: &status, narrowed: len(wanted) > 0}
+	return v.run(ctx), nil
+}
+
+// Proposed checks a mirror that has not been created. It follows a dry run's rules on tokens and secrets.
+func (d *Doctor) Proposed(ctx context.Context, proposal api.Proposal) (api.DoctorReport, error) {
+	if len(proposal.Topics) > 0 {
+		if err := (api.CommandRequest{Topics: proposal.Topics}).Validate(); err != nil {
+			return api.DoctorReport{}, err
+		}
+	}
+	trial, err := d.config.Control.TryProposed(ctx, proposal.Name, proposal.Spec)
+	if err != nil {
+		return api.DoctorReport{}, err
+	}
+	v := &visit{Config: d.config, trial: trial, proposal: proposal}
+	return v.run(ctx), nil
+}
+
+// visit is one run of the checks.
+type visit struct {
+	Config
+	trial  *control.Trial
+	mirror state.Mirror
+	// status is set for an existing mirror, and proposal otherwise.
+	status   *api.MirrorStatus
+	proposal api.Proposal
+	// narrowed is set when only some topics of an existing mirror were asked for.
+	narrowed bool
+
+	source, destination *cluster
+	topics              topics
+	// obstacles are the reasons why a stop might not complete.
+	obstacles []string
+	report    api.DoctorReport
+}
+
+func (v *visit) run(ctx context.Context) api.DoctorReport {
+	ctx, cancel := context.WithTimeout(ctx, api.DoctorTimeout)
+	defer cancel()
+	defer v.trial.Close()
+	v.mirror, _ = v.trial.Mirror()
+	v.report = api.DoctorReport{Mirror: v.mirror.Name, Proposed: v.status == nil}
+
+	v.checkConnectivity(ctx)
+	if client := v.destination.client; client != nil {
+		defer client.Close()
+	}
+	for _, check := range []func(context.Context){
+		v.checkVersions, v.checkTopics, v.checkRights, v.checkCollisions,
+		v.checkAlignment, v.checkWriteProtection, v.checkSpecialTopics, v.checkFailover,
+	} {
+		check(ctx)
+	}
+	slices.SortStableFunc(v.report.Findings, func(a, b api.Finding) int {
+		return cmp.Compare(slices.Index(api.Checks(), a.Check), slices.Index(api.Checks(), b.Check))
+	})
+	return v.report
+}
+
+func (v *visit) add(finding api.Finding) {
+	v.report.Findings = append(v.report.Findings, finding)
+	switch finding.Severity {
+	case api.SeverityError:
+		v.report.Errors++
+	case api.SeverityWarning:
+		v.report.Warnings++
+	case api.SeverityOK, api.SeveritySkipped:
+	}
+}
+
+// notes adds findings to one check, about one cluster or both.
+type notes struct {
+	visit *visit
+	check api.Check
+	side  api.Side
+}
+
+func (v *visit) on(check api.Check, side api.Side) notes { return notes{v, check, side} }
+
+func (n notes) say(severity api.Severity, format string, args ...any) {
+	n.visit.add(api.Finding{Check: n.check, Severity: severity, Cluster: n.side, Message: fmt.Sprintf(format, args...)})
+}
+
+func (n notes) ok(format string, args ...any)   { n.say(api.SeverityOK, format, args...) }
+func (n notes) warn(format string, args ...any) { n.say(api.SeverityWarning, format, args...) }
+func (n notes) fail(format string, args ...any) { n.say(api.SeverityError, format, args...) }
+func (n notes) skip(reason string)              { n.say(api.SeveritySkipped, "Not checked: %s.", reason) }
+
+// unanswered reports a question that got no answer.
+func (n notes) unanswered(doing string, err error) {
+	n.fail("Cannot %s: %s", doing, explain(err))
+	if n.side == api.SideDestination {
+		n.visit.obstacles = append(n.visit.obstacles, "the destination does not answer every request")
+	}
+}
+
+// otherwise reports that all is well, unless something else has been reported.
+func (n notes) otherwise(format string, args ...any) {
+	if !slices.ContainsFunc(n.visit.report.Findings, func(f api.Finding) bool {
+		return f.Check == n.check && (n.side == "" || f.Cluster == n.side)
+	}) {
+		n.ok(format, args...)
+	}
+}
+
+// explain leaves out the field that a refusal points at.
+func explain(err error) string {
+	if refusal, ok := errors.AsType[*api.Error](err); ok {
+		return refusal.Message
+	}
+	return connect.Explain(err)
+}
+
+// quoted lists names for a message.
+func quoted(names []string) string {
+	texts := make([]string, len(names))
+	for i, name := range names {
+		texts[i] = strconv.Quote(name)
+	}
+	return api.Some(texts, ", ")
+}
+
+// where returns the items that pass the test, in a list that is never nil: to a broker, nil means every topic.
+func where[T any](items []T, test func(T) bool) []T {
+	return slices.DeleteFunc(append([]T{}, items...), func(item T) bool { return !test(item) })
+}
+
+// sorted returns the lists' items in order, each once.
+func sorted[T cmp.Ordered](lists ...[]T) []T {
+	all := append([]T{}, slices.Concat(lists...)...)
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+func has(sortedNames []string, name string) bool {
+	_, found := slices.BinarySearch(sortedNames, name)
+	return found
+}

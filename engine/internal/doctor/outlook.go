@@ -1,0 +1,141 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/control"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metadata"
+)
+
+// schemasTopic is where a Schema Registry keeps its schemas by default.
+const schemasTopic = "_schemas"
+
+func (v *visit) checkAlignment(ctx context.Context) {
+	found := v.on(api.CheckAlignment, "")
+	var offsets, seconds int64
+	switch reason := v.unreached(); {
+	case v.status != nil:
+		offsets, seconds = alignmentLeft(v.running())
+	case reason != "":
+		found.skip(reason)
+		return
+	case len(v.topics.fresh) == 0:
+		found.skip("no new topic was found")
+		return
+	default:
+		var err error
+		if offsets, err = v.trial.AlignmentOffsets(ctx, v.topics.fresh); err != nil {
+			found.fail("The engine %s", explain(err))
+			return
+		}
+		seconds = control.AlignmentSeconds(offsets)
+	}
+	if v.report.AlignmentSeconds = &seconds; offsets == 0 {
+		found.ok("No offsets are left to fill before the first records.")
+		return
+	}
+	severity, estimate := api.SeverityOK, time.Duration(min(seconds, 1<<32))*time.Second
+	if estimate > time.Minute {
+		severity = api.SeverityWarning
+	}
+	found.say(severity, "%d offsets are to be filled before the first records, in about %s. Until then, a failover gives little.", offsets, estimate)
+}
+
+// alignmentLeft goes by the partitions' own estimates, where they have one.
+func alignmentLeft(topics []api.TopicStatus) (offsets, seconds int64) {
+	var untimed int64
+	for _, topic := range topics {
+		for _, p := range topic.Partitions {
+			if a := p.Alignment; a != nil {
+				left := max(a.Total-a.Done, 0)
+				if offsets, seconds = offsets+left, max(seconds, a.SecondsLeft); a.SecondsLeft < 0 {
+					untimed += left
+				}
+			}
+		}
+	}
+	return offsets, max(seconds, control.AlignmentSeconds(untimed))
+}
+
+func (v *visit) checkWriteProtection(ctx context.Context) {
+	found := v.on(api.CheckWriteProtection, api.SideDestination)
+	switch {
+	case v.destination.client == nil:
+		found.skip(v.destination.unreached())
+	case v.destination.hidesACLs:
+		found.warn("It is not known whether the topics are protected: the engine may not list ACLs, which takes Describe on the cluster.")
+	case len(v.topics.subjects) == 0:
+		found.skip("no topic is being mirrored")
+	default:
+		if protected, reason := metadata.WriteProtected(ctx, v.destination.client, v.writeTargets()); protected {
+			found.ok("No ACL lets an application write to the mirrored topics.")
+		} else {
+			found.warn("The topics are not protected: %s.", reason)
+		}
+	}
+}
+
+// writeTargets falls back on stand-ins while no topic can be seen.
+func (v *visit) writeTargets() []string {
+	if len(v.topics.mirrored) > 0 {
+		return v.topics.mirrored
+	}
+	return namesOf(v.topics.subjects)
+}
+
+func (v *visit) checkSpecialTopics(context.Context) {
+	found := v.on(api.CheckSpecialTopics, "")
+	had := v.status != nil && slices.ContainsFunc(v.status.Topics, func(t api.TopicStatus) bool { return t.Topic == schemasTopic })
+	switch {
+	case has(v.topics.mirrored, schemasTopic):
+		found.warn("%q is a Schema Registry's log. A registry on the destination writes to it even when no schema changes, "+
+			"which stops the mirror or is refused: start that registry only after the failover.", schemasTopic)
+	case has(v.topics.offered, schemasTopic) && !had && !v.narrowed:
+		found.warn("The source has a Schema Registry's topic, %q, which this mirror does not take. After a failover, "+
+			"records that carry schema IDs can only be read with a registry that has the same IDs: mirror the topic, or copy the schemas.", schemasTopic)
+	}
+	if streams := where(v.topics.mirrored, control.KafkaStreamsTopic); len(streams) > 0 {
+		found.warn("These look like internal topics of Kafka Streams: %s. A failover can leave them out of step with the application's input and output. "+
+			"Promote if you can; after a stop, reset the application or check its state.", quoted(streams))
+	}
+	if v.topics.offered == nil {
+		found.skip("the source's topics were not listed")
+	}
+	found.otherwise("No topic of a Schema Registry or of Kafka Streams needs care.")
+}
+
+// checkFailover says whether a stop would complete, which needs only the destination, and what it would give.
+func (v *visit) checkFailover(context.Context) {
+	found := v.on(api.CheckFailover, "")
+	if v.status == nil {
+		found.skip("the mirror does not exist yet")
+		return
+	}
+	running := v.running()
+	if len(running) == 0 {
+		found.skip(v.status.FailoverReadyReason)
+		return
+	}
+	for _, topic := range running {
+		if i := slices.IndexFunc(topic.Partitions, func(p api.PartitionStatus) bool { return p.Cause == api.CauseDestinationUnavailable }); i >= 0 {
+			v.obstacles = append(v.obstacles, fmt.Sprintf("%s: %s", topic.Topic, topic.Partitions[i].ErrorMessage))
+		}
+	}
+	if v.report.FailoverPossible = new(len(v.obstacles) == 0); len(v.obstacles) > 0 {
+		found.fail("A failover may not complete now: %s.", api.Some(slices.Compact(v.obstacles), "; "))
+		return
+	}
+	verdict := "A failover would work now, and needs no source."
+	if v.source.client == nil {
+		verdict = "A failover with stop would work now, without the source; a promotion would not."
+	}
+	found.ok("%s %s", verdict, strings.TrimSpace(control.AtStake(running, v.status.Tasks)))
+	if !v.status.FailoverReady {
+		found.warn("It would give only what has been copied: %s", v.status.FailoverReadyReason)
+	}
+}

@@ -1,0 +1,48 @@
+package probe
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
+)
+
+// Versions returns the APIs that a broker offers.
+func Versions(ctx context.Context, broker kmsg.Requestor) (*kversion.Versions, error) {
+	request := kmsg.NewPtrApiVersionsRequest()
+	request.ClientSoftwareName, request.ClientSoftwareVersion = "kafka-mirror", "1"
+	response, err := ask(ctx, broker, request)
+	if err == nil {
+		err = kerr.ErrorForCode(response.ErrorCode)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return kversion.FromApiVersionsResponse(response), nil
+}
+
+// MissingAPIs names what a destination needs and the broker lacks, as one that only speaks Kafka's protocol may.
+func MissingAPIs(versions *kversion.Versions) []string {
+	var missing []string
+	for _, key := range []kmsg.Key{
+		kmsg.WriteTxnMarkers, kmsg.DescribeProducers, kmsg.InitProducerID, kmsg.DeleteRecords,
+		kmsg.IncrementalAlterConfigs, kmsg.DescribeConfigs, kmsg.CreateTopics, kmsg.CreatePartitions,
+	} {
+		if !versions.HasKey(key.Int16()) {
+			missing = append(missing, key.Name())
+		}
+	}
+	return missing
+}
+
+// request is a Kafka request whose response is R.
+type request[R kmsg.Response] interface {
+	RequestWith(context.Context, kmsg.Requestor) (R, error)
+}
+
+func ask[R kmsg.Response](ctx context.Context, broker kmsg.Requestor, r request[R]) (R, error) {
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	return r.RequestWith(ctx, broker)
+}
