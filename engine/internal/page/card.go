@@ -106,6 +106,8 @@ func shares(mirror string, counts map[api.PartitionState]int64, partitions int64
 	return list
 }
 
+func (c card) failingOver() bool { return c.FailedOver && !c.Settled }
+
 // verdict is a mirror's readiness in a few words.
 type verdict struct {
 	Text string
@@ -115,7 +117,7 @@ type verdict struct {
 // Verdict says whether the mirror could fail over now.
 func (c card) Verdict() verdict {
 	switch {
-	case c.FailedOver && !c.Settled:
+	case c.failingOver():
 		return verdict{"Failing over", busy}
 	case c.FailedOver:
 		return verdict{"Failed over", over}

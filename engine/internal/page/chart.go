@@ -18,9 +18,9 @@ const (
 // chart is one measure of a mirror's lag: now, and over the last minutes.
 type chart struct {
 	Title, Now, Peak, Top string
-	// Partial is set if the true value may be above Now.
-	Partial bool
-	Minutes int
+	// Partial is set if the true value may be above Now, and Rising if Now is above the samples' Peak.
+	Partial, Rising bool
+	Minutes         int
 	// Line, Area and Doubt are SVG paths. Doubt covers the times of partial or missing samples.
 	Line, Area, Doubt string
 }
@@ -47,13 +47,13 @@ func charts(now trend.Lag, history []trend.Sample) []chart {
 			list[i].Now, list[i].Partial = "Unknown", false
 		}
 		if len(history) > 0 {
-			list[i].draw(m, history)
+			list[i].draw(m, now, history)
 		}
 	}
 	return list
 }
 
-func (c *chart) draw(m measure, history []trend.Sample) {
+func (c *chart) draw(m measure, now trend.Lag, history []trend.Sample) {
 	end := history[len(history)-1].At
 	// A young engine's few samples would be a speck on the full span.
 	window := min(end.Sub(history[0].At).Truncate(time.Minute)+time.Minute, trend.Span)
@@ -66,6 +66,7 @@ func (c *chart) draw(m measure, history []trend.Sample) {
 	}
 	top := m.top(peak)
 	c.Minutes, c.Peak, c.Top = int(window.Minutes()), m.format(peak), m.format(top)
+	c.Rising = m.value(now) > peak
 
 	x := func(at time.Time) float64 { return chartWidth * (1 - float64(end.Sub(at))/float64(window)) }
 	var points, doubt strings.Builder

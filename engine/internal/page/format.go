@@ -64,7 +64,7 @@ func words(name string) string {
 
 // brief returns the beginning of a long text, and "" for one that can be shown whole.
 func brief(text string) string {
-	const most = 150
+	const most = 130
 	if runes := []rune(text); len(runes) > 2*most {
 		return string(runes[:most]) + "…"
 	}

@@ -8,6 +8,7 @@ import (
 	"embed"
 	"html/template"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
@@ -117,10 +118,14 @@ func (v view) Headline() string {
 		return "The engine is not ready"
 	case len(v.Cards) == 0:
 		return "No mirrors yet"
+	case slices.ContainsFunc(v.Cards, card.failingOver):
+		return "A failover is under way"
 	case v.Running == 0:
 		return "Every mirror has failed over"
 	case v.Ready == v.Running:
 		return plural(v.Ready, "mirror") + " ready for failover"
+	case v.Ready == 0:
+		return plural(v.Running, "mirror") + " not ready for failover"
 	}
 	return count(int64(v.Running-v.Ready)) + " of " + plural(v.Running, "mirror") + " not ready for failover"
 }

@@ -66,6 +66,17 @@ func TestThePageDoesNotGrowWithTheFailures(t *testing.T) {
 	}
 }
 
+func TestAFailoverIsNotCalledDoneBeforeItIs(t *testing.T) {
+	t.Parallel()
+	topics := []api.TopicStatus{{State: api.Stopped, Partitions: []api.PartitionStatus{{State: api.StateStopping, Lag: 1200}}}}
+	for settled, want := range map[bool]string{false: "<h1>A failover is under way", true: "<h1>Every mirror has failed over"} {
+		_, body := get(t, "/", Mirror{Status: api.MirrorStatus{State: api.Stopped, Settled: settled, Topics: topics}})
+		if !strings.Contains(body, want) || !strings.Contains(body, "1,200 offsets ahead") {
+			t.Errorf("want %q in %s", want, body)
+		}
+	}
+}
+
 func TestAnUnknownLagIsNotShownAsNone(t *testing.T) {
 	t.Parallel()
 	for _, c := range charts(trend.Lag{Topics: 1}, nil) {

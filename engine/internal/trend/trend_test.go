@@ -63,3 +63,11 @@ func TestASumWithoutAnEnginesShareIsPartial(t *testing.T) {
 		t.Errorf("only the first of %+v is partial", got)
 	}
 }
+
+func TestATopicIsNotCountedTwice(t *testing.T) {
+	t.Parallel()
+	share := Series{"dr", []Sample{{step(0), Lag{Records: 10, Known: 1, Topics: 1}}}}
+	if got := Merge("dr", []Series{share, share}); len(got) > 0 {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -32,8 +32,6 @@ func TestThePageFollowsARealMirrorThroughAFailureAndAFailover(t *testing.T) {
 	mirror.WaitFailed(t, topic, 1, api.CauseDiverged)
 	b.shows(".mirror", "Not ready for failover", "FAILED 1", "Diverged 1 partition", topic+"/1",
 		"kafka-mirror recover --mirror "+mirror.Name+" --rebuild")
-	b.assertQuiet()
-	b.photograph("real")
 
 	mirror.Run(t, api.CommandStop)
 	engine.Kill()

@@ -86,7 +86,7 @@ func fail(mirror statuspage.Mirror, partitions int, cause api.Cause, message str
 		p := &topic.Partitions[i]
 		p.State, p.Cause, p.ErrorMessage, p.LagSeconds = api.StateFailed, cause, message, nil
 	}
-	mirror.Status.FailoverReady, mirror.Status.FailoverReadyReason = false, fmt.Sprintf("%s/0 is FAILED: %s", topic.Topic, message)
+	mirror.Status.FailoverReady, mirror.Status.FailoverReadyReason = false, fmt.Sprintf("%s-0 is FAILED (%s)", topic.Topic, message)
 	return mirror
 }
 
