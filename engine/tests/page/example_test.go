@@ -71,7 +71,7 @@ func healthy(name, source string, partitions int, topics ...string) statuspage.M
 	lag := trend.Measure(status.Topics, len(topics))
 	for age := trend.Span; age >= 0; age -= trend.Step {
 		x := age.Minutes()
-		factor := 1 + 0.2*math.Sin(7*x) + 0.15*math.Sin(23*x) + 7*math.Exp(-math.Pow(x-6, 2))
+		factor := 1 + 0.2*math.Sin(7*x) + 0.15*math.Sin(23*x) + 7*math.Exp(-(x-6)*(x-6))
 		sample := trend.Sample{At: now.Add(-age), Lag: lag}
 		sample.Records, sample.Seconds = int64(float64(lag.Records)*factor), lag.Seconds*factor
 		mirror.History = append(mirror.History, sample)
