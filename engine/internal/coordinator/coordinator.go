@@ -198,7 +198,7 @@ func (c *Coordinator) ClusterID() string {
 func (c *Coordinator) View() *state.View { return c.tail.view }
 
 // Shard implements [state.Store].
-func (c *Coordinator) Shard(home state.Home) int32 { return state.Key{Home: home}.Shard(c.cfg.Shards) }
+func (c *Coordinator) Shard(home state.Home) int32 { return home.Shard(c.cfg.Shards) }
 
 // Lease implements [state.Store].
 func (c *Coordinator) Lease(home state.Home) (state.Lease, bool) {

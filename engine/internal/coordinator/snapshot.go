@@ -66,7 +66,7 @@ func (t *tail) shardsOf(homes []state.Home) []int32 {
 	}
 	shards := make([]int32, len(homes))
 	for i, home := range homes {
-		shards[i] = state.Key{Home: home}.Shard(int32(len(t.shards)))
+		shards[i] = home.Shard(int32(len(t.shards)))
 	}
 	slices.Sort(shards)
 	return slices.Compact(shards)

@@ -106,7 +106,7 @@ func (t *tail) read(r *kgo.Record) {
 
 func (t *tail) decode(log *shardLog, r *kgo.Record) (state.Change, bool) {
 	change, err := state.Decode(r.Key, r.Value)
-	if shard := change.Key.Shard(int32(len(t.shards))); err == nil && shard != r.Partition {
+	if shard := change.Key.Home.Shard(int32(len(t.shards))); err == nil && shard != r.Partition {
 		err = fmt.Errorf("state record %q belongs in partition %d of %d; was the topic's partition count changed?", r.Key, shard, len(t.shards))
 	}
 	log.mu.Lock()

@@ -61,7 +61,7 @@ func (w *writer) fence(ctx context.Context) error {
 
 // record refuses a change that would fail the transaction or make the topic unreadable.
 func (w *writer) record(change state.Change) (*kgo.Record, error) {
-	if shard := change.Key.Shard(w.shards); shard != w.shard {
+	if shard := change.Key.Home.Shard(w.shards); shard != w.shard {
 		return nil, fmt.Errorf("state record %q belongs to shard %d, not to shard %d", change.Key, shard, w.shard)
 	}
 	key := []byte(change.Key.String())

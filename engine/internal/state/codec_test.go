@@ -52,7 +52,7 @@ func recordOf(t *testing.T, value []byte) map[string]any {
 
 func TestShardsStayWhereEarlierReleasesPutThem(t *testing.T) {
 	for home, want := range map[Home]int32{TopicHome("orders"): 11, MirrorHome("east-to-west"): 43, ShardHome(49): 49} {
-		if got := (Key{Home: home}).Shard(50); got != want {
+		if got := home.Shard(50); got != want {
 			t.Errorf("%s is in shard %d, want %d", home, got, want)
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"hash/fnv"
 	"iter"
+	"strconv"
+	"strings"
 )
 
 // Home is the group of records that share a shard, such as all those of one topic.
@@ -24,6 +26,11 @@ func TopicHome(name string) Home { return Home("topic:" + name) }
 
 // Shard returns the home's partition in a state topic of so many partitions.
 func (h Home) Shard(shards int32) int32 {
+	if number, ok := strings.CutPrefix(string(h), shardHomePrefix); ok {
+		if shard, err := strconv.ParseInt(number, 10, 32); err == nil {
+			return int32(shard)
+		}
+	}
 	sum := fnv.New32a()
 	_, _ = sum.Write([]byte(h))
 	return int32(sum.Sum32() % uint32(shards))
