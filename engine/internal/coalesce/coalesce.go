@@ -4,6 +4,8 @@ package coalesce
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 )
 
@@ -23,7 +25,7 @@ type Group[K comparable, V any] struct {
 type round[K comparable, V any] struct {
 	keys    map[K]struct{}
 	waiters int
-	ctx     context.Context //nolint:containedctx // The request outlives any one caller, and ends with the last.
+	ctx     context.Context // The request outlives any one caller, and ends with the last.
 	cancel  context.CancelFunc
 	done    chan struct{}
 	values  map[K]V
@@ -78,11 +80,7 @@ func (g *Group[K, V]) leave(r *round[K, V]) {
 func (g *Group[K, V]) run() {
 	for r := g.next(); r != nil; r = g.next() {
 		if r.err = r.ctx.Err(); r.err == nil {
-			keys := make([]K, 0, len(r.keys))
-			for key := range r.keys {
-				keys = append(keys, key)
-			}
-			r.values, r.err = g.request(r.ctx, keys)
+			r.values, r.err = g.request(r.ctx, slices.Collect(maps.Keys(r.keys)))
 		}
 		close(r.done)
 	}

@@ -15,11 +15,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lookup"
 )
 
 const (
-	// CheckTimeout bounds [Cluster.Check].
-	CheckTimeout = 2*attemptTimeout + probeTimeout
 	// attemptTimeout is for one connection with its login, probeTimeout for finding out why that failed.
 	attemptTimeout = 8 * time.Second
 	probeTimeout   = 4 * time.Second
@@ -27,6 +27,7 @@ const (
 
 // Check logs in at a bootstrap server and at every broker that the cluster
 // advertises, and returns the cluster's ID. Its error is already diagnosed.
+// It takes at most two attempts and one probe.
 func (c Cluster) Check(ctx context.Context) (clusterID string, err error) {
 	metadata, failures := c.askAll(ctx, c.servers, true)
 	if metadata == nil {
@@ -78,9 +79,7 @@ func (c Cluster) askAll(ctx context.Context, addresses []string, oneIsEnough boo
 	var group sync.WaitGroup
 	for i, address := range addresses {
 		group.Go(func() {
-			request := kmsg.NewPtrMetadataRequest()
-			request.Topics = []kmsg.MetadataRequestTopic{}
-			if answers[i], errs[i] = c.ask(ctx, address, request); errs[i] == nil && oneIsEnough {
+			if answers[i], errs[i] = c.ask(ctx, address, lookup.Metadata([]string{})); errs[i] == nil && oneIsEnough {
 				cancel()
 			}
 		})

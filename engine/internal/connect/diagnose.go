@@ -31,7 +31,7 @@ func (d *diagnosis) Error() string { return d.text }
 func (d *diagnosis) Unwrap() error { return d.cause }
 
 // Diagnose wraps the error of a request to the cluster with its likely cause and remedy.
-// Where the error does not tell, it runs [Cluster.Check], for as long as ctx and [CheckTimeout] allow.
+// Where the error does not tell, it runs [Cluster.Check], for as long as ctx allows.
 func (c Cluster) Diagnose(ctx context.Context, err error) error {
 	if _, done := errors.AsType[*diagnosis](err); done || err == nil {
 		return err

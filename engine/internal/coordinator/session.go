@@ -120,9 +120,9 @@ func (s *session) heard(generation int32, sent time.Time, answer error) {
 		s.prolong(sent)
 	case errors.Is(answer, kerr.RebalanceInProgress):
 		s.prolong(sent)
-		s.askToRejoin()
+		wake.Send(s.rejoin)
 	case answer == nil || errors.Is(answer, kerr.IllegalGeneration):
-		s.askToRejoin()
+		wake.Send(s.rejoin)
 	}
 }
 
@@ -136,8 +136,4 @@ func (s *session) prolong(sent time.Time) {
 	if until.After(*s.until.Load()) {
 		s.until.Store(&until)
 	}
-}
-
-func (s *session) askToRejoin() {
-	wake.Send(s.rejoin)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/connect"
 )
 
@@ -63,7 +64,7 @@ func repeat(ctx context.Context, servers []string, round func(context.Context, *
 		return err
 	}
 	defer client.Close()
-	for sleep(ctx, writeInterval) {
+	for backoff.Sleep(ctx, writeInterval) == nil {
 		if err := round(ctx, client); err != nil {
 			return err
 		}
@@ -112,7 +113,7 @@ func readOrders(ctx context.Context, client *kgo.Client) error {
 	if err := fetches.Err(); err != nil {
 		return err
 	}
-	if !sleep(ctx, consumerDelay) {
+	if backoff.Sleep(ctx, consumerDelay) != nil {
 		return nil
 	}
 	return client.CommitRecords(ctx, fetches.Records()...)

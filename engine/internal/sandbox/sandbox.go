@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/connect"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/daemon"
 )
@@ -98,17 +99,8 @@ func awaitEngine(ctx context.Context, endpoint string) error {
 		if _, err := client.Mirrors(ctx); err == nil {
 			return nil
 		}
-		if !sleep(ctx, 50*time.Millisecond) {
-			return ctx.Err()
+		if err := backoff.Sleep(ctx, 50*time.Millisecond); err != nil {
+			return err
 		}
 	}
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

@@ -18,7 +18,6 @@ type Store struct {
 	updates sync.Mutex
 	other   atomic.Pointer[string]
 	invalid atomic.Bool
-	unclean atomic.Bool
 }
 
 // New returns an empty store.
@@ -34,9 +33,6 @@ func (s *Store) GiveAway(url string) { s.other.Store(&url) }
 
 // SetValid decides what the lease's Valid reports.
 func (s *Store) SetValid(valid bool) { s.invalid.Store(!valid) }
-
-// SetClean decides what the lease's Clean reports.
-func (s *Store) SetClean(clean bool) { s.unclean.Store(!clean) }
 
 // View implements [state.Store].
 func (s *Store) View() *state.View { return s.view }
@@ -82,7 +78,7 @@ func (s *Store) update(change func(*state.Tx) error) error {
 type lease struct{ store *Store }
 
 func (l lease) Shard() int32 { return 0 }
-func (l lease) Clean() bool  { return !l.store.unclean.Load() }
+func (l lease) Clean() bool  { return true }
 func (l lease) Valid() bool  { return !l.store.invalid.Load() && l.store.other.Load() == nil }
 
 func (l lease) Update(_ context.Context, change func(*state.Tx) error) error {
