@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
@@ -146,7 +145,7 @@ func (c *Checker) comparePartitions(ctx context.Context, found *Finding, upstrea
 func mirrored(view *state.View, name broker.TopicPartition, from, to broker.Topic) int64 {
 	home := state.TopicHome(name.Topic)
 	copied, _ := state.Copies.Get(view, home, "")
-	p, _ := state.Partitions.Get(view, home, strconv.Itoa(int(name.Partition)))
+	p, _ := state.Partitions.Get(view, home, state.PartitionName(name.Partition))
 	if p.Stop == nil || copied.SourceClusterID != from.ClusterID ||
 		copied.SourceTopicID != from.ID || copied.DestinationTopicID != to.ID {
 		return -1

@@ -2,6 +2,7 @@ package state
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
@@ -16,9 +17,12 @@ var (
 	Topics = NewTable[Topic]("topic")
 	// Copies is at TopicHome(name).
 	Copies = NewTable[Copy]("copy")
-	// Partitions is at TopicHome(name), named by the partition's number.
+	// Partitions is at TopicHome(name), named by [PartitionName].
 	Partitions = NewTable[Partition]("partition")
 )
+
+// PartitionName names a partition's record.
+func PartitionName(partition int32) string { return strconv.Itoa(int(partition)) }
 
 // Mirror is a mirror's spec and what was asked of it.
 type Mirror struct {

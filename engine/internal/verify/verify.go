@@ -7,7 +7,6 @@ package verify
 import (
 	"context"
 	"fmt"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -57,7 +56,7 @@ func Start(ctx context.Context, job Job) (*Verification, *api.Error) {
 	for _, topic := range job.Topics {
 		copied, _ := state.Copies.Get(job.View, state.TopicHome(topic), "")
 		for partition := range max(copied.Partitions, 1) {
-			stored, _ := state.Partitions.Get(job.View, state.TopicHome(topic), strconv.Itoa(int(partition)))
+			stored, _ := state.Partitions.Get(job.View, state.TopicHome(topic), state.PartitionName(partition))
 			c := &comparison{done: &v.done, now: time.Now(), result: api.VerifiedPartition{Topic: topic, Partition: partition}}
 			c.prepare(copied, stored, source, destination)
 			v.comparisons = append(v.comparisons, c)
