@@ -33,6 +33,41 @@ linters:
           deny:
             - pkg: github.com/twmb/franz-go
               desc: only the engine talks to Kafka
+            - pkg: github.com/kafka-mirror/terraform-provider-kafka/engine/internal
+              desc: the engine imports its API, not the other way round
+        verify-is-independent:
+          files: ["**/engine/internal/verify/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/kafka-mirror/terraform-provider-kafka/engine/api
+            - github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state
+          deny:
+            - pkg: github.com/kafka-mirror/terraform-provider-kafka
+              desc: a fault that verify shared with the append path would go unseen
+        lifecycle-is-pure:
+          files: ["**/engine/internal/lifecycle/*.go", "!$test"]
+          list-mode: strict
+          allow: [cmp, errors, maps, slices, github.com/kafka-mirror/terraform-provider-kafka/engine/api]
+        no-input-or-output:
+          files: ["**/engine/internal/{batch,state}/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - net/url
+            - github.com/kafka-mirror/terraform-provider-kafka/engine/api
+            - github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lifecycle
+          deny:
+            - { pkg: os, desc: this package does no I/O }
+            - { pkg: net, desc: this package does no I/O }
+            - { pkg: log, desc: this package does no I/O }
+            - { pkg: syscall, desc: this package does no I/O }
+            - { pkg: github.com/twmb/franz-go, desc: this package does no I/O }
+            - { pkg: github.com/kafka-mirror/terraform-provider-kafka, desc: this package lies below the rest }
+        product-imports-no-test-aid:
+          files: ["**/engine/{api,cmd,internal}/**/*.go", "**/engine/api/*.go", "**/provider/*.go", "**/resources/*.go", "!$test"]
+          deny:
+            - { pkg: github.com/kafka-mirror/terraform-provider-kafka/internal, desc: it is for tests }
+            - { pkg: github.com/kafka-mirror/terraform-provider-kafka/engine/internal/logtest, desc: it is for tests }
+            - { pkg: github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state/statetest, desc: it is for tests }
     errcheck:
       exclude-functions:
         - (*github.com/spf13/cobra.Command).MarkFlagRequired
