@@ -17,6 +17,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/termtest"
 )
 
 type outcome struct {
@@ -211,5 +212,45 @@ func TestOnlyAYesConfirmsWhatCannotBeUndone(t *testing.T) {
 		if (err == nil) != c.goesOn {
 			t.Errorf("%+v: got %v", c, err)
 		}
+	}
+}
+
+func TestEachCauseHasAWayOutThatTouchesOnlyItsTopics(t *testing.T) {
+	for cause, want := range map[api.Cause]string{
+		api.CauseSourceTruncated:        "kafka-mirror recover --mirror dr --topics a,b --rebuild --token-file 'my token'\n",
+		api.CauseSourceTopicDeleted:     "kafka-mirror stop --mirror dr --topics a,b --token-file 'my token'\n",
+		api.CauseRecordsExpired:         "accept the loss, and go on:\n    kafka-mirror recover --mirror dr --topics a,b --token-file 'my token'\n",
+		api.CauseBatchRefused:           "remove the cause, then:\n    kafka-mirror recover --mirror dr --topics a,b --token-file 'my token'\n",
+		api.CauseDestinationUnavailable: "once the destination is mended.\n",
+	} {
+		var rows []api.PartitionStatus
+		for _, topic := range []string{"a", "a", "b"} {
+			rows = append(rows, api.PartitionStatus{Mirror: "dr", Topic: topic, Cause: cause})
+		}
+		got := newPrinter(io.Discard).render(func(p printer) { printIncidents(p, rows, engineFlags{tokenFile: "my token"}, unlimited) })
+		if !strings.HasSuffix(got, want) {
+			t.Errorf("%s ends with:\n%swant:\n%s", cause, got, want)
+		}
+	}
+}
+
+func TestTheSandboxSpeaksJSON(t *testing.T) {
+	var stdout termtest.Transcript
+	r := start(t, strings.NewReader("pause\nfly\n"), &stdout, io.Discard, "sandbox", "--json", "--port", "0", "--source-port", "0", "--destination-port", "0")
+	stdout.Await(t, `^{"engine":"http://127.0.0.1:\d+","source":"[\d.:]+","destination":"[\d.:]+"}\n{"ok":true,.*}\n{"ok":false,.*}\n$`)
+	r.interrupt()
+	if code := r.wait(); code != 0 {
+		t.Errorf("it ended with %d", code)
+	}
+}
+
+func TestServeLogsJSONOnRequest(t *testing.T) {
+	var log strings.Builder
+	f := serveFlags{logLevel: "info", logFormat: "text", json: true}
+	if err := f.resolveLogs(&log); err != nil {
+		t.Fatal(err)
+	}
+	if f.config.Log.Info("hello"); !json.Valid([]byte(log.String())) {
+		t.Errorf("it logged %q", log.String())
 	}
 }

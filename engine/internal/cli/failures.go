@@ -9,6 +9,9 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 )
 
+// topicsInACommand is how many names a suggested command spells out.
+const topicsInACommand = 20
+
 func failedRows(statuses []api.MirrorStatus) []api.PartitionStatus {
 	return slices.DeleteFunc(partitionRows(statuses...), func(p api.PartitionStatus) bool { return p.State != api.StateFailed })
 }
@@ -65,8 +68,8 @@ func (i incident) printWayOut(p printer, topics []string, engine engineFlags) {
 	}
 	// Without --topics a command would also touch topics that are sound, or have failed for another cause.
 	only := []string{"--topics", strings.Join(topics, ",")}
-	if len(topics) > namedSubjects {
-		only[1] = "TOPICS"
+	if len(topics) > topicsInACommand {
+		only[1] = "NAMES_OR_PATTERNS"
 	}
 	switch {
 	case i.cause == api.CauseSourceUnavailable:

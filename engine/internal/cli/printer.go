@@ -93,14 +93,17 @@ func (p printer) line(spans ...span) {
 var wordPattern = regexp.MustCompile("(?:`[^`]*`|[^ ])* ?")
 
 // paragraph is [printer.line] for prose. On a terminal it breaks between words,
-// and indents the further lines by hang. A command to be copied belongs on a line.
+// and indents the further lines by hang; clipped, it has at most two.
+// A command to be copied belongs on a line.
 func (p printer) paragraph(hang int, spans ...span) {
 	var line []span
-	used := 0
+	used, broken := 0, false
 	for _, s := range spans {
 		line = append(line, s.tone.of(""))
 		for _, word := range wordPattern.FindAllString(printable(s.text), -1) {
-			if bare := strings.TrimSuffix(word, " "); bare != "" && used > hang && used+runewidth.StringWidth(bare) >= p.width {
+			bare := runewidth.StringWidth(strings.TrimSuffix(word, " "))
+			if full := bare > 0 && used > hang && used+bare >= p.width; full && (!p.clip || !broken) {
+				broken = true
 				p.line(line...)
 				line, used = []span{plain.of(strings.Repeat(" ", hang)), s.tone.of("")}, hang
 			}

@@ -81,9 +81,14 @@ func (p printer) table(t table, limit int) {
 
 // leftOut ends a list that was cut short.
 func (p printer) leftOut(indent string, count int) {
-	if count > 0 {
-		p.line(plain.of(fmt.Sprintf("%s… and %d more", indent, count)))
+	if count <= 0 {
+		return
 	}
+	text := fmt.Sprintf("%s… and %d more", indent, count)
+	if !p.clip {
+		text += " (--all)"
+	}
+	p.line(plain.of(text))
 }
 
 func columnWidths(rows [][]span) []int {

@@ -269,6 +269,8 @@ func TestWatchRedrawsWhatFitsAndOutlastsTheEngine(t *testing.T) {
 	awaitFrame(80, 24, "No answer for .*cannot reach the engine.*europe.099")
 	status.to(always(troubledStatus("oops")))
 	awaitFrame(80, 24, `ends\.\n\nMIRROR.*audit.*Aligning \[=+> +\]  38%`)
+	status.to(always(troubledStatus(strings.Repeat("a long reason ", 50))))
+	awaitFrame(80, 24, "Failover-ready: no: a long.*orders/10: error: a long")
 	s.Resize(t, 40, 8)
 	awaitFrame(40, 8, "2 FAILED.*more than fits")
 	s.interrupt()

@@ -242,7 +242,8 @@ func TestAFailureIsDescribedAndMendedByARebuild(t *testing.T) {
 		}
 	}
 
-	wantLine(t, o.run("recover", "--rebuild"), topic, "rebuild")
+	_, wayOut, _ := strings.Cut(failures, "\n    kafka-mirror ")
+	wantLine(t, o.Engine.CLI(t, strings.Fields(wayOut)...), topic, "rebuild")
 	o.WaitCaughtUp(t, o.source, topic)
 	if left := o.run("describe", "--failed", "--json"); strings.TrimSpace(left) != "[]" {
 		t.Errorf("failures are left: %s", left)
