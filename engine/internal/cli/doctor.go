@@ -26,7 +26,6 @@ func newDoctorCommand() *cobra.Command {
 		Example: "  kafka-mirror doctor --mirror east-to-west\n" +
 			"  kafka-mirror doctor --source-bootstrap-server east:9092 --topics 'payments,orders\\..*'\n" +
 			"  kafka-mirror doctor --mirror east-to-west --mirror-config east.properties --json",
-		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return c.run(cmd) },
 	}
 	c.engine.register(cmd)

@@ -18,7 +18,7 @@ func rootHelp() string {
 	return text
 }
 
-// addGroup lists commands under a title in the help.
+// addGroup lists commands under a title in the help. They take flags, and no arguments.
 func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 	for _, cmd := range commands {
