@@ -9,6 +9,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lookup"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/probe"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
@@ -109,9 +110,9 @@ func (p *promotion) sample(ctx context.Context) (ends offsets, open []string, er
 			return nil, nil, promoteFailed("the source no longer shows topic %q; stop it instead", t.claim.Name)
 		}
 	}
-	stable, err := listOffsets(ctx, from.client, found, lastStable)
+	stable, err := listOffsets(ctx, from.client, found, lookup.LastStable)
 	if err == nil {
-		ends, err = listOffsets(ctx, from.client, found, highWatermark)
+		ends, err = listOffsets(ctx, from.client, found, lookup.HighWatermark)
 	}
 	if err != nil {
 		return nil, nil, promoteFailed("%s", message(from.failed(ctx, "read the log ends", err)))

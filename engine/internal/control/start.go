@@ -11,6 +11,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lineage"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lookup"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/probe"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
@@ -64,7 +65,7 @@ func (s *Service) destinationEnds(ctx context.Context, topics []string) (map[str
 	if err != nil {
 		return nil, nil, destinationUnavailable("describe the topics", err)
 	}
-	ends, err := listOffsets(ctx, s.config.Destination, present, highWatermark)
+	ends, err := listOffsets(ctx, s.config.Destination, present, lookup.HighWatermark)
 	if err != nil {
 		return nil, nil, destinationUnavailable("read the log ends", err)
 	}
@@ -228,13 +229,13 @@ func (d *draft) estimateAlignment(ctx context.Context, starting []*topicDraft, f
 func (s *source) firstOffsets(ctx context.Context, topics map[string]probe.Topic, start api.StartFrom) (offsets, error) {
 	at, isTime := start.Time()
 	if !isTime && start != api.Latest {
-		return listOffsets(ctx, s.client, topics, logStart)
+		return listOffsets(ctx, s.client, topics, lookup.LogStart)
 	}
-	first, err := listOffsets(ctx, s.client, topics, lastStable)
+	first, err := listOffsets(ctx, s.client, topics, lookup.LastStable)
 	if err != nil || !isTime {
 		return first, err
 	}
-	later, err := listOffsets(ctx, s.client, topics, position{timestamp: at.UnixMilli()})
+	later, err := listOffsets(ctx, s.client, topics, lookup.At(at))
 	for id, offset := range later {
 		if offset >= 0 {
 			first[id] = offset

@@ -14,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lookup"
 )
 
 // Timeout bounds one question to a cluster.
@@ -57,13 +59,8 @@ func Topics(ctx context.Context, client *kgo.Client, topics []string) (map[strin
 func Names(ctx context.Context, client *kgo.Client, topics []string) (map[string]Topic, error) {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
-	request := kmsg.NewPtrMetadataRequest()
-	if topics != nil {
-		request.IncludeTopicAuthorizedOperations, request.Topics = true, []kmsg.MetadataRequestTopic{}
-	}
-	for _, name := range topics {
-		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
-	}
+	request := lookup.Metadata(topics)
+	request.IncludeTopicAuthorizedOperations = topics != nil
 	response, err := request.RequestWith(ctx, client)
 	if err != nil {
 		return nil, err
