@@ -105,5 +105,5 @@ func printDoctorReport(p printer, report api.DoctorReport) {
 	if report.Proposed {
 		subject = "Proposed mirror"
 	}
-	p.line(strong.of(strings.TrimSpace(subject+" "+report.Mirror)+"."), plain.of(fmt.Sprintf(" Errors: %d, warnings: %d.", report.Errors, report.Warnings)))
+	p.line(strong.of(strings.TrimSpace(subject+" "+report.Mirror)+":"), plain.of(" "+counted(report.Errors, "error")+", "+counted(report.Warnings, "warning")+"."))
 }

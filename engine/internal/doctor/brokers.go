@@ -152,23 +152,31 @@ func (v *visit) checkBrokerVersions(ctx context.Context, c *cluster, fault func(
 			found.unanswered(fmt.Sprintf("ask broker %d for its APIs", broker.ID), err)
 			continue
 		}
-		k := kind{strings.TrimPrefix(versions.VersionGuess(), "v"), fault(versions)}
+		k := kind{release(versions), fault(versions)}
 		c.versions, brokers[k] = versions, append([]string{strconv.Itoa(int(broker.ID))}, brokers[k]...)
 	}
 	kinds := slices.SortedFunc(maps.Keys(brokers), func(a, b kind) int { return slices.Compare(brokers[a], brokers[b]) })
 	for _, k := range kinds {
 		if ids := strings.Join(brokers[k], ", "); k.fault == "" {
-			found.ok("Broker %s has every needed API, and looks like Kafka %s.", ids, k.release)
+			found.ok("Broker %s (%s) has every needed API.", ids, k.release)
 		} else {
-			found.fail("Broker %s, which looks like Kafka %s, will not do: %s.", ids, k.release, k.fault)
+			found.fail("Broker %s (%s) will not do: %s.", ids, k.release, k.fault)
 		}
 	}
 }
 
+// release names only an exact match: one API that a vendor leaves out makes the guess years too old.
+func release(versions *kversion.Versions) string {
+	if number, exact := strings.CutPrefix(versions.VersionGuess(), "v"); exact {
+		return "the APIs of Kafka " + number
+	}
+	return "no Kafka release that the engine knows"
+}
+
 // atLeast reports that a broker's version of an API is that of a release, or later.
-func atLeast(versions, release *kversion.Versions, key kmsg.Key) bool {
+func atLeast(versions, least *kversion.Versions, key kmsg.Key) bool {
 	have, _ := versions.LookupMaxKeyVersion(key.Int16())
-	want, _ := release.LookupMaxKeyVersion(key.Int16())
+	want, _ := least.LookupMaxKeyVersion(key.Int16())
 	return have >= want
 }
 

@@ -130,12 +130,14 @@ func (v *visit) checkFailover(context.Context) {
 		found.fail("A failover may not complete now: %s.", api.Some(slices.Compact(v.obstacles), "; "))
 		return
 	}
-	verdict := "A failover would work now, and needs no source."
+	stake := strings.TrimSpace(control.AtStake(running, v.status.Tasks))
 	if v.source.client == nil {
-		verdict = "A failover with stop would work now, without the source; a promotion would not."
+		// Status would repeat the source's error for every topic and task.
+		found.ok("A failover with stop would work now, without the source; a promotion would not.")
+		found.warn("It would give only what has been copied. %s", stake)
+		return
 	}
-	found.ok("%s %s", verdict, strings.TrimSpace(control.AtStake(running, v.status.Tasks)))
-	if !v.status.FailoverReady {
+	if found.ok("A failover would work now, and needs no source. %s", stake); !v.status.FailoverReady {
 		found.warn("It would give only what has been copied: %s", v.status.FailoverReadyReason)
 	}
 }

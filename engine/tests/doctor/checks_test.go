@@ -111,6 +111,7 @@ func TestAFailoverIsSaidToWorkWithTheSourceDeadAndDoes(t *testing.T) {
 	dead.finds(t, "error connectivity source", "nothing listens there")
 	dead.finds(t, "skipped rights source")
 	dead.finds(t, "ok failover", "would work now, without the source")
+	dead.finds(t, "warning failover", "only what has been copied", "Records not yet mirrored")
 	if dead.FailoverPossible == nil || !*dead.FailoverPossible {
 		t.Errorf("failoverPossible is not true:%s", dead)
 	}
