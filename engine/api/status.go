@@ -160,6 +160,30 @@ func (c Cause) NeedsRebuild() bool {
 	}
 }
 
+// WayOut says what to do about a failure that waits for recover.
+func (c Cause) WayOut() string {
+	const (
+		recoverIt = "run `kafka-mirror recover`"
+		rebuild   = "To save the destination's own records and copy the topic again, rebuild it " +
+			"(raise rebuild_version, or run `kafka-mirror recover --rebuild`); to keep it as it is, stop it"
+	)
+	if c.NeedsRebuild() {
+		return rebuild
+	}
+	switch c {
+	case CauseSourceClusterChanged:
+		return "Point the mirror at its own source again and " + recoverIt + ", or stop it and create a new one"
+	case CauseSourceTopicDeleted:
+		return "The destination keeps its records: stop the topic to make it writable. If the source gets the topic again, " + recoverIt + " and then rebuild it"
+	case CauseLoop:
+		return "Stop the mirror that runs the other way, then " + recoverIt
+	case CauseRecordsExpired:
+		return "To accept the loss, " + recoverIt + ": the destination then drops what lies below the source's log start, as the source has"
+	default:
+		return "Remove the cause and " + recoverIt + ", or stop the topic"
+	}
+}
+
 // Task names one of a mirror's sync tasks.
 type Task string
 

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
-	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lineage"
 )
 
 // examples is how many of a failure's messages a card quotes. The table has them all.
@@ -56,7 +55,7 @@ func failures(status api.MirrorStatus) []failure {
 
 // withoutWayOut shortens messages for a card, which gives each way out once.
 func withoutWayOut(text string, cause api.Cause) string {
-	return strings.ReplaceAll(text, ". "+lineage.WayOut(cause), "")
+	return strings.ReplaceAll(text, ". "+cause.WayOut(), "")
 }
 
 func wayOut(mirror string, cause api.Cause) string {
@@ -67,7 +66,7 @@ func wayOut(mirror string, cause api.Cause) string {
 	case api.CauseDestinationUnavailable:
 		return "Check the destination's brokers and the engine's rights on them; the engine goes on by itself"
 	default:
-		return strings.ReplaceAll(lineage.WayOut(cause), "`kafka-mirror recover", "`kafka-mirror recover --mirror "+mirror)
+		return strings.ReplaceAll(cause.WayOut(), "`kafka-mirror recover", "`kafka-mirror recover --mirror "+mirror)
 	}
 }
 
