@@ -16,6 +16,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/guard"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
@@ -62,9 +63,9 @@ func (s *Server) atOwner(w http.ResponseWriter, r *http.Request, home state.Home
 
 // persist repeats an attempt for a while, as long as it answers "not ready".
 func (s *Server) persist(w http.ResponseWriter, r *http.Request, attempt http.HandlerFunc) {
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBodyBytes))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, guard.MaxBodyBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		writeError(w, api.Errorf(api.CodeTooLarge, "the request's body is larger than %d bytes", MaxBodyBytes))
+		writeError(w, api.Errorf(api.CodeTooLarge, "the request's body is larger than %d bytes", guard.MaxBodyBytes))
 		return
 	} else if err != nil {
 		writeError(w, api.Errorf(api.CodeInvalid, "cannot read the request's body: %v", err))

@@ -10,6 +10,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/guard"
 )
 
 // The parts of requests. They are exported because huma fills embedded fields only then.
@@ -93,7 +94,7 @@ func route[In, Out any](routes huma.API, method, path, id, summary string, handl
 	operation := huma.Operation{
 		Method: method, Path: path, OperationID: id, Summary: summary, DefaultStatus: http.StatusOK,
 		// huma refuses a body that reaches its limit. Slow clients are the listener's business.
-		MaxBodyBytes: MaxBodyBytes + 1, BodyReadTimeout: -1,
+		MaxBodyBytes: guard.MaxBodyBytes + 1, BodyReadTimeout: -1,
 	}
 	huma.Register(routes, operation, func(ctx context.Context, in *In) (*reply[Out], error) {
 		out, err := handle(ctx, in)

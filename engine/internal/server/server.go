@@ -20,9 +20,6 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/trend"
 )
 
-// MaxBodyBytes bounds a request's body.
-const MaxBodyBytes = 4 << 20
-
 // Config is what a [Server] works with.
 type Config struct {
 	Store state.Store

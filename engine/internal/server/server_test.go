@@ -14,6 +14,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/connect"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/guard"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state/statetest"
 )
@@ -199,7 +200,7 @@ func TestARefusalNeverRepeatsTheBody(t *testing.T) {
 			t.Errorf("%s: got %d %s", body, status, answer)
 		}
 	}
-	if status, _ := e.send(t, http.MethodPut, "/v1/mirrors/dr", strings.Repeat(" ", MaxBodyBytes+1)); status != http.StatusRequestEntityTooLarge {
+	if status, _ := e.send(t, http.MethodPut, "/v1/mirrors/dr", strings.Repeat(" ", guard.MaxBodyBytes+1)); status != http.StatusRequestEntityTooLarge {
 		t.Errorf("an oversized body: got %d", status)
 	}
 }

@@ -78,7 +78,7 @@ type Recorder struct {
 
 // Run records the lag by mirror that measure returns, at every [Step] until ctx ends.
 func (r *Recorder) Run(ctx context.Context, measure func() map[string]Lag) {
-	for backoff.Sleep(ctx, time.Until(time.Now().Truncate(Step).Add(Step))) == nil {
+	for backoff.Sleep(ctx, backoff.UntilTick(Step)) == nil {
 		r.record(time.Now().Round(Step), measure())
 	}
 }
