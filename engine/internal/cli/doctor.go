@@ -20,9 +20,11 @@ func newDoctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor (--mirror NAME | --source-bootstrap-server HOST:PORT | --mirror-config FILE)",
 		Short: "Check an existing or a proposed mirror, and change nothing",
-		Long: "Check brokers, versions, rights, names, alignment, write protection and failover, and change nothing.\n" +
-			"Each missing right comes with the kafka-acls.sh line that grants it. Warnings leave the exit status at 0.\n\n" +
-			"With only --mirror it checks that mirror. With a source it checks the mirror that create would make of the same flags.",
+		Long: "Check brokers, versions, rights, names, alignment, write protection and\n" +
+			"failover, and change nothing. Each missing right comes with the kafka-acls.sh\n" +
+			"line that grants it. Warnings leave the exit code at 0.\n\n" +
+			"With only --mirror it checks that mirror. With a source it checks the mirror\n" +
+			"that create would make of the same flags.",
 		Example: "  kafka-mirror doctor --mirror east-to-west\n" +
 			"  kafka-mirror doctor --source-bootstrap-server east:9092 --topics 'payments,orders\\..*'\n" +
 			"  kafka-mirror doctor --mirror east-to-west --mirror-config east.properties --json",
