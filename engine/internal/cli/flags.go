@@ -47,12 +47,12 @@ func (f *engineFlags) client() (*api.Client, error) {
 		config.Token = token
 	}
 	if f.caCertFile != "" {
-		pem, err := os.ReadFile(f.caCertFile)
+		pem, err := secrets.ReadFile(f.caCertFile)
 		if err != nil {
 			return nil, fmt.Errorf("--ca-cert-file: %w", err)
 		}
 		// An empty file must be refused, not taken for the system's authorities.
-		config.CACert = string(pem) + "\n"
+		config.CACert = secrets.Text(pem) + "\n"
 	}
 	return api.NewClient(config)
 }
