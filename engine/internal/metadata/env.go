@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -68,14 +67,7 @@ func (e Env) holds(topic string) bool {
 
 // claims returns the mirror's topics in the shards that this engine holds, by name.
 func (e Env) claims(mirror state.Mirror) []state.Topic {
-	var claims []state.Topic
-	for _, claim := range state.Topics.All(e.Store.View()) {
-		if claim.MirrorID == mirror.ID && e.holds(claim.Name) {
-			claims = append(claims, claim)
-		}
-	}
-	slices.SortFunc(claims, func(a, b state.Topic) int { return strings.Compare(a.Name, b.Name) })
-	return claims
+	return slices.DeleteFunc(e.Store.View().Claims(mirror.ID), func(claim state.Topic) bool { return !e.holds(claim.Name) })
 }
 
 // write is a change to the records at one home.

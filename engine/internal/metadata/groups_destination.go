@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -140,7 +139,7 @@ func (g *groupSync) readSpans(ctx context.Context, topics map[string]*groupTopic
 		name := text(topic.Topic)
 		topics[name].spans = map[int32]span{}
 		for _, p := range topic.Partitions {
-			record, _ := state.Partitions.Get(g.env.Store.View(), state.TopicHome(name), strconv.Itoa(int(p.Partition)))
+			record, _ := state.Partitions.Get(g.env.Store.View(), state.TopicHome(name), state.PartitionName(p.Partition))
 			start, hasStart := starts[name][p.Partition]
 			end, hasEnd := ends[name][p.Partition]
 			topics[name].spans[p.Partition] = planSpan(start, end, record)

@@ -5,7 +5,6 @@
 package topic
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -258,14 +257,7 @@ func (r *Runner) newPartition(record state.Partition, clean bool) *replicator.Pa
 	return replicator.NewPartition(r.name, record, host{r}, r.Lease, clean, r.Log)
 }
 
-func (r *Runner) records() []state.Partition {
-	var records []state.Partition
-	for _, record := range state.Partitions.At(r.View, r.home) {
-		records = append(records, record)
-	}
-	slices.SortFunc(records, func(a, b state.Partition) int { return cmp.Compare(a.Partition, b.Partition) })
-	return records
-}
+func (r *Runner) records() []state.Partition { return r.View.Partitions(r.name) }
 
 func (r *Runner) all() []*replicator.Partition {
 	r.mu.Lock()
