@@ -88,9 +88,7 @@ type alarm chan struct{}
 
 func newAlarm() alarm { return make(alarm, 1) }
 
-func (a alarm) ring() {
-	wake.Send(a)
-}
+func (a alarm) ring() { wake.Send(a) }
 
 // watch rings when a spec, a claim or a copy changes.
 func (a alarm) watch(view *state.View) (stop func()) {

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/broker"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lineage"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
@@ -62,10 +63,8 @@ func (r *Runner) restoreCommits(ctx context.Context, commits []state.GroupOffset
 	}
 	starts, ends := make([]int64, len(found.Partitions)), make([]int64, len(found.Partitions))
 	for i, p := range found.Partitions {
-		if starts[i], err = r.Mirror.Destination.Offset(ctx, p.Leader, broker.LogStart); err != nil {
-			return err
-		}
-		if ends[i], err = r.Mirror.Destination.Offset(ctx, p.Leader, broker.HighWatermark); err != nil {
+		log := lineage.Log{Cluster: r.Mirror.Destination, Leader: p.Leader}
+		if starts[i], ends[i], err = log.Bounds(ctx); err != nil {
 			return err
 		}
 	}

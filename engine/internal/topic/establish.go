@@ -241,11 +241,8 @@ func (r *Runner) askedStart(ctx context.Context, link *Link, leader broker.Leade
 	}
 	// The end is read first, so that a record which arrives between the two reads is not skipped.
 	stable, err := link.Source.Offset(ctx, leader, broker.LastStable)
-	if err == nil && limit < 0 && from != api.Latest {
-		var at time.Time
-		if at, err = time.Parse(time.RFC3339, string(from)); err == nil {
-			limit, err = link.Source.OffsetAt(ctx, leader, at)
-		}
+	if at, isTime := from.Time(); err == nil && limit < 0 && isTime {
+		limit, err = link.Source.OffsetAt(ctx, leader, at)
 	}
 	if limit < 0 {
 		return stable, err

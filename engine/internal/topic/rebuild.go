@@ -28,7 +28,7 @@ func (r *Runner) beginRebuild(ctx context.Context, truncation bool) error {
 			rebuild.Starts = append(rebuild.Starts, record.Start)
 		}
 	}
-	r.Log.Warn("rebuilding the topic", "truncation", truncation, "side_topic", SideTopic(r.name))
+	r.Log.Warn("rebuilding the topic", "truncation", truncation, "sideTopic", SideTopic(r.name))
 	return r.update(ctx, func(_ *state.Tx, c *state.Copy) {
 		if c.Rebuild != nil && c.Rebuild.Old != nil {
 			// An earlier rebuild has yet to put its commits back.

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/batch"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/broker"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lineage"
@@ -22,8 +23,7 @@ import (
 )
 
 const (
-	sidePrefix   = "__kafka_mirror_diverged."
-	maxTopicName = 249
+	sidePrefix = "__kafka_mirror_diverged."
 	// sideBatchBytes is as much as a broker takes in a request by default.
 	sideBatchBytes = 99 << 20
 )
@@ -31,12 +31,12 @@ const (
 // SideTopic names the topic that a rebuild saves a topic's own records to.
 func SideTopic(topic string) string {
 	name := sidePrefix + topic
-	if len(name) <= maxTopicName {
+	if len(name) <= api.MaxNameLength {
 		return name
 	}
 	sum := fnv.New32a()
 	_, _ = sum.Write([]byte(topic))
-	return fmt.Sprintf("%s-%08x", name[:maxTopicName-9], sum.Sum32())
+	return fmt.Sprintf("%s-%08x", name[:api.MaxNameLength-9], sum.Sum32())
 }
 
 // save copies the records that only the destination has to the side topic,

@@ -13,7 +13,7 @@ func (r *Runner) Status() api.TopicStatus {
 	status, partitions := r.observed, r.partitions
 	r.mu.Unlock()
 	claim, _ := state.Topics.Get(r.View, r.home, "")
-	mirror, _ := state.Mirrors.Get(r.View, state.MirrorHome(r.Claim.Mirror), "")
+	mirror := r.stored()
 	status.Topic, status.State = r.name, claim.Desired(mirror)
 	behind := status.ObservedGeneration < claim.Generation || status.ObservedMirrorGeneration < mirror.Generation
 	status.Partitions = make([]api.PartitionStatus, len(partitions))
