@@ -132,7 +132,7 @@ func (s *Service) addSelected(ctx context.Context, d *draft, wanted []string, ta
 
 func (s *Service) claimNames(m state.Mirror) []string {
 	var known []string
-	for _, claim := range s.claims(m) {
+	for _, claim := range s.view().Claims(m.ID) {
 		known = appendIf(known, !claim.Deleting, claim.Name)
 	}
 	return known

@@ -108,7 +108,7 @@ func (s *Service) load(d *draft, name string) error {
 // addAll makes the draft one of the whole mirror.
 func (s *Service) addAll(d *draft) {
 	d.whole = true
-	for _, claim := range s.claims(d.mirror) {
+	for _, claim := range s.view().Claims(d.mirror.ID) {
 		d.add(claim)
 	}
 }

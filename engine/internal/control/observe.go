@@ -33,7 +33,7 @@ func (s *Service) Report(_ context.Context, mirror string, topics []string) (api
 	report := s.config.Supervisor.Report(mirror, topics)
 	m, err := s.mirror(mirror)
 	if err != nil || topics != nil {
-		return report, nil //nolint:nilerr // The mirror's record may not have reached this engine yet.
+		return report, nil // The mirror's record may not have reached this engine yet.
 	}
 	// Discovery may just have claimed a topic here that the asking engine cannot see yet.
 	reported := map[string]bool{}
@@ -41,7 +41,7 @@ func (s *Service) Report(_ context.Context, mirror string, topics []string) (api
 		reported[topic.Topic] = true
 	}
 	report.Topics = slices.Clip(report.Topics)
-	for _, claim := range s.claims(m) {
+	for _, claim := range s.view().Claims(m.ID) {
 		if _, held := s.config.Store.Lease(state.TopicHome(claim.Name)); held && !reported[claim.Name] {
 			report.Topics = append(report.Topics, s.unreported(m, claim))
 		}
@@ -113,7 +113,7 @@ func (s *Service) topicsOf(m state.Mirror, claims []state.Topic, reports []api.E
 // unreported describes a topic that no engine runs just now, from its records.
 func (s *Service) unreported(m state.Mirror, claim state.Topic) api.TopicStatus {
 	topic := api.TopicStatus{Topic: claim.Name, State: claim.Desired(m), Waiting: "no engine has taken the topic up yet", Partitions: []api.PartitionStatus{}}
-	for _, p := range s.partitions(claim.Name) {
+	for _, p := range s.view().Partitions(claim.Name) {
 		status := api.PartitionStatus{
 			Mirror: m.Name, Topic: claim.Name, Partition: p.Partition, State: api.StateUnknown,
 			SourceOffset: api.UnknownOffset, DestinationOffset: api.UnknownOffset, Lag: api.UnknownOffset,

@@ -204,7 +204,7 @@ func (p *promotion) checkNoneMissed(ctx context.Context) error {
 	matches := matcher(d.mirror)
 	missed := slices.DeleteFunc(all, func(name string) bool { return !matches.Match(name) || !p.discoverable(d.mirror, name) })
 	known := names(d.topics)
-	for _, claim := range p.claims(d.mirror) {
+	for _, claim := range p.view().Claims(d.mirror.ID) {
 		_, ok := slices.BinarySearch(known, claim.Name)
 		missed = appendIf(missed, !ok, claim.Name)
 	}

@@ -12,7 +12,7 @@ import (
 // failures returns a topic's failures that wait for recover.
 func (s *Service) failures(topic string) []*state.Failure {
 	var failures []*state.Failure
-	for _, p := range s.partitions(topic) {
+	for _, p := range s.view().Partitions(topic) {
 		if p.Failure != nil {
 			failures = append(failures, p.Failure)
 		}

@@ -84,7 +84,7 @@ func (s *Service) Topics(mirror string) ([]api.Topic, error) {
 		return nil, err
 	}
 	list := []api.Topic{}
-	for _, claim := range s.claims(m) {
+	for _, claim := range s.view().Claims(m.ID) {
 		list = append(list, publicTopic(claim))
 	}
 	return list, nil
@@ -116,18 +116,6 @@ func (s *Service) claim(topic string) (state.Topic, bool) {
 	return state.Topics.Get(s.view(), state.TopicHome(topic), "")
 }
 
-// claims returns a mirror's topics by name.
-func (s *Service) claims(m state.Mirror) []state.Topic {
-	var claims []state.Topic
-	for _, claim := range state.Topics.All(s.view()) {
-		if claim.MirrorID == m.ID {
-			claims = append(claims, claim)
-		}
-	}
-	slices.SortFunc(claims, func(a, b state.Topic) int { return cmp.Compare(a.Name, b.Name) })
-	return claims
-}
-
 func (s *Service) copyOf(topic string) state.Copy {
 	done, _ := state.Copies.Get(s.view(), state.TopicHome(topic), "")
 	return done
@@ -137,16 +125,6 @@ func (s *Service) copyOf(topic string) state.Copy {
 func (s *Service) begun(m state.Mirror, topic string) bool {
 	done := s.copyOf(topic)
 	return done.Established && done.MirrorID == m.ID
-}
-
-// partitions returns the stored partitions of a topic, in order.
-func (s *Service) partitions(topic string) []state.Partition {
-	var partitions []state.Partition
-	for _, p := range state.Partitions.At(s.view(), state.TopicHome(topic)) {
-		partitions = append(partitions, p)
-	}
-	slices.SortFunc(partitions, func(a, b state.Partition) int { return cmp.Compare(a.Partition, b.Partition) })
-	return partitions
 }
 
 func publicMirror(m state.Mirror) api.Mirror {

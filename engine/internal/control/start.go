@@ -41,7 +41,7 @@ func (s *Service) checkRestarts(ctx context.Context, d *draft) error {
 	}
 	var written []string
 	for _, t := range restarting {
-		for _, p := range s.partitions(t.claim.Name) {
+		for _, p := range s.view().Partitions(t.claim.Name) {
 			id := partitionID{t.claim.Name, p.Partition}
 			if p.Stop != nil && ends[id] > p.Stop.LogEnd {
 				t.rebuild = d.rebuild

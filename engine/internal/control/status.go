@@ -32,7 +32,7 @@ func (s *Service) survey(ctx context.Context, mirror string, wanted []string) (s
 	}
 	// The claims are read last, so that they include those of any round of discovery that was reported.
 	v := survey{observation: s.gather(ctx, m, nil), mirror: m}
-	v.claims = s.claims(m)
+	v.claims = s.view().Claims(m.ID)
 	v.topics = s.topicsOf(m, v.claims, v.reports)
 	v.waiting = v.mirrorWaits()
 	return v, nil
@@ -43,7 +43,7 @@ func (s *Service) chooseClaims(m state.Mirror, wanted []string) []state.Topic {
 	if claim, ok := s.claim(wanted[0]); ok && len(wanted) == 1 && claim.MirrorID == m.ID {
 		return []state.Topic{claim}
 	}
-	claims := s.claims(m)
+	claims := s.view().Claims(m.ID)
 	known := make([]string, len(claims))
 	for i, claim := range claims {
 		known[i] = claim.Name

@@ -127,7 +127,7 @@ func (s *Service) holdsLittle(m state.Mirror, topic api.TopicStatus) bool {
 		}
 		held, lag = held+max(p.DestinationOffset, 0), lag+max(p.Lag, 0)
 	}
-	for _, p := range s.partitions(topic.Topic) {
+	for _, p := range s.view().Partitions(topic.Topic) {
 		held -= p.Start
 	}
 	return lag > max(held, 0)
