@@ -54,7 +54,6 @@ linters:
           allow:
             - net/url
             - github.com/kafka-mirror/terraform-provider-kafka/engine/api
-            - github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lifecycle
           deny:
             - { pkg: os, desc: this package does no I/O }
             - { pkg: net, desc: this package does no I/O }

@@ -53,23 +53,13 @@ func (s topicSearch) find(ctx context.Context, client *api.Client) (found []list
 			return nil, err
 		}
 		for _, topic := range topics {
-			state := stateInForce(mirror, topic)
+			state := api.Further(mirror.State, topic.Spec.State, topic.Latch)
 			if topic.Declared && !topic.Deleting && names.Match(topic.Name) && s.States.passes(state) {
 				found = append(found, listedTopic{Topic: topic, inForce: state})
 			}
 		}
 	}
 	return found, nil
-}
-
-// stateInForce is the last of the states that the topic or its mirror has.
-func stateInForce(mirror api.MirrorSummary, topic api.Topic) api.DesiredState {
-	for _, state := range slices.Backward(api.DesiredStates()) {
-		if state == mirror.State || state == topic.Spec.State || state == topic.Latch {
-			return state
-		}
-	}
-	return api.Mirroring
 }
 
 type listedTopic struct {

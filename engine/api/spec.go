@@ -1,6 +1,9 @@
 package api
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // DesiredState is what a mirror or topic is asked to do.
 type DesiredState string
@@ -15,6 +18,16 @@ const (
 
 // DesiredStates lists the desired states in their order.
 func DesiredStates() []DesiredState { return []DesiredState{Mirroring, Paused, Promoted, Stopped} }
+
+// Further returns the furthest of the states. An unset one means mirroring.
+func Further(states ...DesiredState) DesiredState {
+	order := DesiredStates()
+	furthest := 0
+	for _, s := range states {
+		furthest = max(furthest, slices.Index(order, s))
+	}
+	return order[furthest]
+}
 
 // FailedOver reports whether the state makes the destination's topic writable.
 func (s DesiredState) FailedOver() bool { return s == Promoted || s == Stopped }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
-	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lifecycle"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
@@ -94,7 +93,7 @@ func obey(command api.Command, subject string, from api.DesiredState, spec, latc
 	case api.CommandStop:
 		*latch = api.Stopped
 	case api.CommandPromote:
-		*latch = lifecycle.Further(*latch, api.Promoted)
+		*latch = api.Further(*latch, api.Promoted)
 		return checkTransition(subject, from, api.Promoted)
 	case api.CommandRecover:
 	}

@@ -26,7 +26,7 @@ func checkTransition(subject string, from, to api.DesiredState) error {
 func nextLatch(latch, wanted api.DesiredState, restart bool) api.DesiredState {
 	switch {
 	case wanted.FailedOver():
-		return lifecycle.Further(latch, wanted)
+		return api.Further(latch, wanted)
 	case restart:
 		return ""
 	default:

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
-	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lifecycle"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
@@ -109,10 +108,10 @@ func collision(claims []state.Topic) *api.Error {
 
 // warnIfHeldByMirror says when a change to a topic has no effect, because the further of two states holds.
 func (d *draft) warnIfHeldByMirror(t *topicDraft) {
-	own, held := lifecycle.Further(t.claim.Spec.State, t.claim.Latch), d.mirror.Desired()
+	own, held := api.Further(t.claim.Spec.State, t.claim.Latch), d.mirror.Desired()
 	if t.stored == nil && held != api.Mirroring {
 		d.note("The mirror is not mirroring", "Mirror %q is %s, so nothing of topic %q is copied.", d.mirror.Name, held, t.claim.Name)
-	} else if t.stored != nil && t.stored.Spec.State != t.claim.Spec.State && lifecycle.Further(own, held) != own {
+	} else if t.stored != nil && t.stored.Spec.State != t.claim.Spec.State && api.Further(own, held) != own {
 		d.note("The mirror's state holds", "Topic %q stays %s with mirror %q: of the two states, the further holds.",
 			t.claim.Name, held, d.mirror.Name)
 	}

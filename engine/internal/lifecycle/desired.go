@@ -3,20 +3,8 @@
 package lifecycle
 
 import (
-	"slices"
-
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 )
-
-// Further returns the furthest of the states. An unset one means mirroring.
-func Further(states ...api.DesiredState) api.DesiredState {
-	order := api.DesiredStates()
-	furthest := 0
-	for _, s := range states {
-		furthest = max(furthest, slices.Index(order, s))
-	}
-	return order[furthest]
-}
 
 // Legal lists the desired states that may follow one; from is empty for something new.
 //

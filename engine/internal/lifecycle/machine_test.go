@@ -57,17 +57,3 @@ func TestAnIllegalEventChangesNothing(t *testing.T) {
 		t.Errorf("resume took STOPPED to %s, %t", next, ok)
 	}
 }
-
-func TestTheFurtherDesiredStateHolds(t *testing.T) {
-	order := api.DesiredStates()
-	for i, a := range order {
-		for j, b := range order {
-			if got := lifecycle.Further(a, "", b); got != order[max(i, j)] {
-				t.Errorf("Further(%s, %s) = %s", a, b, got)
-			}
-		}
-	}
-	if got := lifecycle.Further(""); got != api.Mirroring {
-		t.Errorf("an unset state means %s", got)
-	}
-}

@@ -2,7 +2,6 @@ package state
 
 import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
-	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lifecycle"
 )
 
 // Desired returns the state in force for a mirror.
@@ -10,7 +9,7 @@ func (m Mirror) Desired() api.DesiredState {
 	if m.Deleting {
 		return api.Stopped
 	}
-	return lifecycle.Further(m.Spec.State, m.Latch)
+	return api.Further(m.Spec.State, m.Latch)
 }
 
 // Desired returns the state in force for a topic of the mirror.
@@ -18,5 +17,5 @@ func (t Topic) Desired(m Mirror) api.DesiredState {
 	if t.Deleting {
 		return api.Stopped
 	}
-	return lifecycle.Further(m.Desired(), t.Spec.State, t.Latch)
+	return api.Further(m.Desired(), t.Spec.State, t.Latch)
 }
