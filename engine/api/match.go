@@ -3,6 +3,7 @@ package api
 import (
 	"errors"
 	"fmt"
+	"hash/fnv"
 	"regexp"
 	"regexp/syntax"
 	"slices"
@@ -51,6 +52,17 @@ func InternalTopic(name string) bool {
 	default:
 		return strings.HasPrefix(name, "__kafka_mirror_")
 	}
+}
+
+// SideTopic names the topic that a rebuild saves a topic's own records to.
+func SideTopic(topic string) string {
+	name := "__kafka_mirror_diverged." + topic
+	if len(name) <= MaxNameLength {
+		return name
+	}
+	sum := fnv.New32a()
+	_, _ = sum.Write([]byte(topic))
+	return fmt.Sprintf("%s-%08x", name[:MaxNameLength-9], sum.Sum32())
 }
 
 func matchAny(patterns []*regexp.Regexp, name string) bool {

@@ -13,13 +13,12 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metadata"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/probe"
-	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/topic"
 )
 
 // The rights below are those of docs/manual/permissions.md.
 
 // sideTopics holds the topics that a rebuild saves records to.
-func sideTopics() scope { return scope{text: topic.SideTopic(""), prefix: true} }
+func sideTopics() scope { return scope{text: api.SideTopic(""), prefix: true} }
 
 func (v *visit) checkRights(ctx context.Context) {
 	source, destination := v.findAuthorizer(ctx, v.source), v.findAuthorizer(ctx, v.destination)

@@ -4,6 +4,8 @@ import (
 	"regexp/syntax"
 	"slices"
 	"strings"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 )
 
 // maxScopes bounds what one pattern is spelt out to.
@@ -97,8 +99,8 @@ func (s scope) standIn() string {
 	if !s.prefix {
 		return s.text
 	}
-	const suffix, longest = "kafka-mirror-doctor", 249
-	return s.text + suffix[:min(len(suffix), max(longest-len(s.text), 0))]
+	const suffix = "kafka-mirror-doctor"
+	return s.text + suffix[:min(len(suffix), max(api.MaxNameLength-len(s.text), 0))]
 }
 
 // urgency says how much a right on a [subject] matters.

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/broker"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lifecycle"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/protocol"
@@ -28,7 +29,7 @@ func (r *Runner) beginRebuild(ctx context.Context, truncation bool) error {
 			rebuild.Starts = append(rebuild.Starts, record.Start)
 		}
 	}
-	r.Log.Warn("rebuilding the topic", "truncation", truncation, "sideTopic", SideTopic(r.name))
+	r.Log.Warn("rebuilding the topic", "truncation", truncation, "sideTopic", api.SideTopic(r.name))
 	return r.update(ctx, func(_ *state.Tx, c *state.Copy) {
 		if c.Rebuild != nil && c.Rebuild.Old != nil {
 			// An earlier rebuild has yet to put its commits back.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"math"
 	"slices"
 	"strconv"
@@ -22,22 +21,8 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
-const (
-	sidePrefix = "__kafka_mirror_diverged."
-	// sideBatchBytes is as much as a broker takes in a request by default.
-	sideBatchBytes = 99 << 20
-)
-
-// SideTopic names the topic that a rebuild saves a topic's own records to.
-func SideTopic(topic string) string {
-	name := sidePrefix + topic
-	if len(name) <= api.MaxNameLength {
-		return name
-	}
-	sum := fnv.New32a()
-	_, _ = sum.Write([]byte(topic))
-	return fmt.Sprintf("%s-%08x", name[:api.MaxNameLength-9], sum.Sum32())
-}
+// sideBatchBytes is as much as a broker takes in a request by default.
+const sideBatchBytes = 99 << 20
 
 // save copies the records that only the destination has to the side topic,
 // and stores what the topic's successor needs. It returns once it has found
@@ -159,7 +144,7 @@ func (s *sideWriter) savePartition(ctx context.Context, pair lineage.Pair, old *
 
 // record keeps a record whole, and adds where it stood. A repeated save writes it again with the same headers.
 func (s *sideWriter) record(partition int32, r batch.Record) *kgo.Record {
-	out := &kgo.Record{Topic: SideTopic(s.runner.name), Partition: partition, Key: r.Key, Value: r.Value, Timestamp: time.UnixMilli(r.Timestamp)}
+	out := &kgo.Record{Topic: api.SideTopic(s.runner.name), Partition: partition, Key: r.Key, Value: r.Value, Timestamp: time.UnixMilli(r.Timestamp)}
 	for _, h := range r.Headers {
 		out.Headers = append(out.Headers, kgo.RecordHeader{Key: h.Key, Value: h.Value})
 	}
@@ -196,7 +181,7 @@ func (s *sideWriter) write(ctx context.Context, records []*kgo.Record) error {
 }
 
 func (s *sideWriter) open(ctx context.Context) error {
-	r, name := s.runner, SideTopic(s.runner.name)
+	r, name := s.runner, api.SideTopic(s.runner.name)
 	configs := map[string]*string{
 		"cleanup.policy": kadm.StringPtr("delete"), "retention.ms": kadm.StringPtr("-1"), "retention.bytes": kadm.StringPtr("-1"),
 		"message.timestamp.type": kadm.StringPtr("CreateTime"), "max.message.bytes": kadm.StringPtr(strconv.Itoa(sideBatchBytes)),

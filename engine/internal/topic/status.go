@@ -31,7 +31,7 @@ func (r *Runner) Status() api.TopicStatus {
 			"tombstones: the destination may keep keys that the source has deleted, until the topic is rebuilt")
 	}
 	if copied.Rebuild != nil {
-		status.Warnings = append(status.Warnings, "the topic is being rebuilt; the destination's own records are saved in "+SideTopic(r.name))
+		status.Warnings = append(status.Warnings, "the topic is being rebuilt; the destination's own records are saved in "+api.SideTopic(r.name))
 	}
 	if status.State.FailedOver() && copied.Stopped && !copied.Established {
 		status.Warnings = append(status.Warnings, "the topic was stopped before its copy began")
