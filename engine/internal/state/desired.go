@@ -1,8 +1,6 @@
 package state
 
-import (
-	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
-)
+import "github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 
 // Desired returns the state in force for a mirror.
 func (m Mirror) Desired() api.DesiredState {
