@@ -25,11 +25,6 @@ import (
 // Address is the provider's source address.
 const Address = "terraform.local/kafka-mirror/kafka"
 
-const (
-	endpointVariable = "KAFKA_MIRROR_ENDPOINT"
-	tokenVariable    = "KAFKA_MIRROR_TOKEN"
-)
-
 var _ provider.ProviderWithListResources = kafkaProvider{}
 
 type kafkaProvider struct {
@@ -61,12 +56,12 @@ func (kafkaProvider) Schema(_ context.Context, _ provider.SchemaRequest, resp *p
 		MarkdownDescription: "Mirrors Kafka topics between clusters at identical offsets, through a `kafka-mirror` engine beside the destination.",
 		Attributes: map[string]schema.Attribute{
 			"endpoint": schema.StringAttribute{
-				MarkdownDescription: "URL of the engine. Default: `" + endpointVariable + "`, or else `" + api.DefaultEndpoint + "`.",
+				MarkdownDescription: "URL of the engine. Default: `" + api.EndpointVariable + "`, or else `" + api.DefaultEndpoint + "`.",
 				Optional:            true,
 				Validators:          notEmpty,
 			},
 			"token": schema.StringAttribute{
-				MarkdownDescription: "The engine's bearer token. The read-only one is enough to plan. Default: `" + tokenVariable + "`.",
+				MarkdownDescription: "The engine's bearer token. The read-only one is enough to plan. Default: `" + api.TokenVariable + "`.",
 				Optional:            true,
 				Sensitive:           true,
 			},
@@ -93,8 +88,8 @@ func (kafkaProvider) Configure(ctx context.Context, req provider.ConfigureReques
 		return
 	}
 	client, err := api.NewClient(api.ClientConfig{
-		Endpoint: cmp.Or(config.Endpoint.ValueString(), os.Getenv(endpointVariable), api.DefaultEndpoint),
-		Token:    cmp.Or(config.Token.ValueString(), os.Getenv(tokenVariable)),
+		Endpoint: cmp.Or(config.Endpoint.ValueString(), os.Getenv(api.EndpointVariable), api.DefaultEndpoint),
+		Token:    cmp.Or(config.Token.ValueString(), os.Getenv(api.TokenVariable)),
 		CACert:   config.CACert.ValueString(),
 	})
 	if err != nil {

@@ -19,6 +19,12 @@ import (
 // DefaultEndpoint is where an engine listens unless told otherwise.
 const DefaultEndpoint = "http://127.0.0.1:7979"
 
+// The environment variables from which the provider and the CLI take a [ClientConfig].
+const (
+	EndpointVariable = "KAFKA_MIRROR_ENDPOINT"
+	TokenVariable    = "KAFKA_MIRROR_TOKEN"
+)
+
 const (
 	// readTimeout exceeds the time that an engine spends looking for a shard's owner.
 	readTimeout  = 90 * time.Second

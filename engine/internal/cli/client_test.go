@@ -127,7 +127,7 @@ func TestJSONReadsBackAsTheEngineWroteIt(t *testing.T) {
 func TestBadFlagsAreRefusedBeforeAnyRequest(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("%s was requested", r.URL) }))
 	defer server.Close()
-	t.Setenv(endpointEnv, server.URL)
+	t.Setenv(api.EndpointVariable, server.URL)
 	empty := tempFile(t, nil)
 	for want, args := range map[string][]string{
 		`"mirror" not set`:       {"stop"},
@@ -167,8 +167,8 @@ func TestTheTokenAndTheAuthorityComeFromFilesOrTheEnvironment(t *testing.T) {
 		_ = json.NewEncoder(w).Encode([]api.MirrorSummary{{Mirror: api.Mirror{Name: r.Header.Get("Authorization")}}})
 	}))
 	defer server.Close()
-	t.Setenv(endpointEnv, server.URL)
-	t.Setenv(tokenEnv, "from-the-environment")
+	t.Setenv(api.EndpointVariable, server.URL)
+	t.Setenv(api.TokenVariable, "from-the-environment")
 	authority := tempFile(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
 	for want, args := range map[string][]string{
 		"Bearer from-the-environment":  {"list", "--ca-cert-file", authority},

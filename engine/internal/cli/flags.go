@@ -14,11 +14,6 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/secrets"
 )
 
-const (
-	endpointEnv = "KAFKA_MIRROR_ENDPOINT"
-	tokenEnv    = "KAFKA_MIRROR_TOKEN"
-)
-
 // engineFlags are those of every command that calls an engine. The token has
 // no flag of its own, because other users can read a command line.
 type engineFlags struct {
@@ -28,16 +23,16 @@ type engineFlags struct {
 
 func (f *engineFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.Var(nonEmpty{&f.endpoint}, "endpoint", "the engine's `URL` (default $"+endpointEnv+", or "+api.DefaultEndpoint+")")
-	flags.Var(nonEmpty{&f.tokenFile}, "token-file", "a `FILE` with the API token (default: the token in $"+tokenEnv+")")
+	flags.Var(nonEmpty{&f.endpoint}, "endpoint", "the engine's `URL` (default $"+api.EndpointVariable+", or "+api.DefaultEndpoint+")")
+	flags.Var(nonEmpty{&f.tokenFile}, "token-file", "a `FILE` with the API token (default: the token in $"+api.TokenVariable+")")
 	flags.Var(nonEmpty{&f.caCertFile}, "ca-cert-file", "a PEM `FILE` with the authorities to trust for an https endpoint")
 	flags.BoolVar(&f.json, "json", false, "print JSON")
 }
 
 func (f *engineFlags) client() (*api.Client, error) {
 	config := api.ClientConfig{
-		Endpoint: cmp.Or(f.endpoint, os.Getenv(endpointEnv), api.DefaultEndpoint),
-		Token:    os.Getenv(tokenEnv),
+		Endpoint: cmp.Or(f.endpoint, os.Getenv(api.EndpointVariable), api.DefaultEndpoint),
+		Token:    os.Getenv(api.TokenVariable),
 	}
 	if f.tokenFile != "" {
 		token, err := secrets.ReadToken(f.tokenFile)

@@ -165,7 +165,7 @@ func TestAShellIsOfferedTheEnginesNames(t *testing.T) {
 		"/v1/mirrors/dr/topics":   always([]api.Topic{{Name: "orders"}, {Name: "payments"}, {Name: "$(date)"}, {Name: hostile}}),
 		"/v1/mirrors/move/topics": always([]api.Topic{{Name: "audit"}}),
 	})
-	t.Setenv(endpointEnv, endpoint)
+	t.Setenv(api.EndpointVariable, endpoint)
 	// The last word is the shell's directive: 4 for no file names, 0 for file names.
 	for line, want := range map[string]string{
 		"stop --mirror ":                    "dr move :4",
