@@ -39,17 +39,20 @@ func newDoctorCommand() *cobra.Command {
 }
 
 func (c *doctorCommand) run(cmd *cobra.Command) error {
-	report, err := c.ask(cmd)
+	result, err := c.ask(cmd)
 	if err != nil {
 		return err
 	}
-	if !c.engine.json {
-		printDoctorReport(newPrinter(cmd.OutOrStdout()), report)
-	} else if err := printJSON(cmd.OutOrStdout(), report); err != nil {
+	if c.engine.json {
+		err = printJSON(cmd.OutOrStdout(), result)
+	} else {
+		err = report(cmd.OutOrStdout(), func(p printer) { printDoctorReport(p, result) })
+	}
+	if err != nil {
 		return err
 	}
 	var failed []string
-	for _, finding := range report.Findings {
+	for _, finding := range result.Findings {
 		if finding.Severity == api.SeverityError {
 			failed = append(failed, checkName(finding.Check))
 		}
