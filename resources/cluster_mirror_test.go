@@ -111,7 +111,7 @@ func TestNarrowingThePatternsWarnsOfTheTopicsThatStop(t *testing.T) {
 			t.Errorf("the plan warns of a topic that goes on: %s", d)
 		}
 	}
-	assertNextOffset(t, f.destination, dropped, 10)
+	f.destination.AssertNextOffset(t, dropped, 0, 10)
 	f.Plan(t).Empty(t).Quiet(t)
 	f.source.Fill(t, kept, 5)
 	f.m.WaitCaughtUp(t, f.source, kept)

@@ -30,7 +30,7 @@ func TestFailoverNeedsNoSourceAndDestroyKeepsTheTopic(t *testing.T) {
 			ConfigPlanChecks: expectAction(mirrorAddress, plancheck.ResourceActionUpdate),
 			PostApplyFunc: func() {
 				assertState(t, f.m, topic, api.StateStopped)
-				assertNextOffset(t, f.destination, topic, 10)
+				f.destination.AssertNextOffset(t, topic, 0, 10)
 			},
 		},
 	)
@@ -56,7 +56,7 @@ func TestATopicWhoseSourceWasDeletedFailsOver(t *testing.T) {
 	f.Write(t, f.mirror(), f.topic(topic, stopped))
 	f.Apply(t).Warns(t, "FAILED → STOPPING → STOPPED")
 	assertState(t, f.m, topic, api.StateStopped)
-	assertNextOffset(t, f.destination, topic, 10)
+	f.destination.AssertNextOffset(t, topic, 0, 10)
 }
 
 func TestARestartIsRefusedAtPlanOnceTheDestinationTookWrites(t *testing.T) {
@@ -65,7 +65,7 @@ func TestARestartIsRefusedAtPlanOnceTheDestinationTookWrites(t *testing.T) {
 	topic := f.mirrorOneTopic(t)
 	f.Write(t, f.mirror(stopped), f.topic(topic, stopped))
 	f.Apply(t)
-	assertNextOffset(t, f.destination, topic, 10)
+	f.destination.AssertNextOffset(t, topic, 0, 10)
 
 	// Neither change alone would restart the topic, so only a plan of both together can refuse.
 	f.Write(t, f.mirror(), f.topic(topic))

@@ -145,15 +145,6 @@ func assertState(t *testing.T, m *enginetest.Mirror, topic string, want api.Part
 	}
 }
 
-// assertNextOffset writes a record as an application would, and checks where it lands.
-func assertNextOffset(t *testing.T, cluster *kafkatest.Cluster, topic string, want int64) {
-	t.Helper()
-	records := kafkatest.Records(topic, 0, 1)
-	if cluster.Produce(t, records); records[0].Offset != want {
-		t.Errorf("the next record of %s took offset %d, want %d", topic, records[0].Offset, want)
-	}
-}
-
 func (f *fixture) assertNoMirrors(t *testing.T) {
 	t.Helper()
 	if mirrors, err := f.engine.API(t).Mirrors(t.Context()); err != nil || len(mirrors) > 0 {

@@ -34,13 +34,13 @@ func TestMigrationMovesTopicsOneAtATimeAndLosesNothing(t *testing.T) {
 	if offset := f.destination.Committed(t, group, first, 0); offset != 12 {
 		t.Errorf("the group is at %d, want 12", offset)
 	}
-	assertNextOffset(t, f.destination, first, 15)
+	f.destination.AssertNextOffset(t, first, 0, 15)
 	assertState(t, f.m, second, api.StateMirroring)
 
 	f.Set("moved", list(first, second))
 	f.Apply(t).Does(t, changes{address(second): "update"})
 	f.Apply(t, "-destroy")
 	f.assertNoMirrors(t)
-	assertNextOffset(t, f.destination, first, 16)
-	assertNextOffset(t, f.destination, second, 10)
+	f.destination.AssertNextOffset(t, first, 0, 16)
+	f.destination.AssertNextOffset(t, second, 0, 10)
 }

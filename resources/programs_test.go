@@ -31,7 +31,7 @@ func TestNewTerraformAndOpenTofuMirrorFailOverAndDestroy(t *testing.T) {
 			f.Write(t, version, f.mirror(stopped), f.topic(topic))
 			f.Apply(t).Does(t, changes{mirrorAddress: "update"}).Warns(t, stopPath)
 			assertState(t, f.m, topic, api.StateStopped)
-			assertNextOffset(t, f.destination, topic, 10)
+			f.destination.AssertNextOffset(t, topic, 0, 10)
 
 			f.Apply(t, "-destroy")
 			f.assertNoMirrors(t)

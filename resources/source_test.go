@@ -40,10 +40,7 @@ func TestRevokedPasswordIsReplacedInPlace(t *testing.T) {
 	const address, first, second = "kafka_cluster_mirror.dr", "first-Otter-41", "second-Heron-42"
 	user, topic := kafkatest.Name("user"), f.newTopic(t)
 	f.source.SetUser(t, user, first)
-	if _, err := f.source.Admin(t).CreateACLs(t.Context(), kadm.NewACLs().Allow("User:"+user).AllowHosts("*").
-		Topics(topic).Operations(kadm.OpRead, kadm.OpDescribeConfigs).ResourcePatternType(kadm.ACLPatternLiteral)); err != nil {
-		t.Fatal(err)
-	}
+	f.source.CreateACLs(t, kafkatest.Allow(user, kadm.OpRead, kadm.OpDescribeConfigs).Topics(topic))
 	configure := func(password string, version int, lines ...string) {
 		f.Write(t, securedMirror("dr", f.source.Listener(securitytest.BriefListener), fmt.Sprintf(
 			"tls = { ca_cert = %q }\nsasl = { mechanism = \"SCRAM-SHA-512\", username = %q, password_wo = %q, password_wo_version = %d }",

@@ -14,6 +14,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/child"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // BinaryEnv names the variable that holds the absolute path of a kafka-mirror to test. Without it, one is built.
@@ -43,7 +44,7 @@ var binary = sync.OnceValues(func() (string, error) {
 func Binary(t testing.TB) string {
 	t.Helper()
 	path, err := binary()
-	must(t, err)
+	must.Succeed(t, err)
 	return path
 }
 
@@ -79,11 +80,4 @@ func environment(extra []string) []string {
 		}
 	}
 	return append(env, extra...)
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/child"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 const (
@@ -38,6 +40,14 @@ type Options struct {
 	Token, CACert string
 	// NoWait returns without waiting for the engine to become ready.
 	NoWait bool
+}
+
+// As returns the options of an engine that logs in to a [kafkatest.Secured] destination.
+func As(t testing.TB, destination *kafkatest.Cluster, user, password string) Options {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "client.properties")
+	must.Succeed(t, os.WriteFile(file, []byte(kafkatest.LoginProperties(user, password)), 0o600))
+	return Options{Bootstrap: destination.As(user, password).Bootstrap(), Args: []string{"--command-config", file}}
 }
 
 // Engine is a `kafka-mirror serve` process.
@@ -63,11 +73,11 @@ type Engine struct {
 func Start(t testing.TB, destination *kafkatest.Cluster, options Options) *Engine {
 	t.Helper()
 	port, err := child.ReservePort(t.Context())
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(port.Release)
 	log, err := os.CreateTemp("", "kafka-mirror-*.log")
-	must(t, err)
-	must(t, log.Close())
+	must.Succeed(t, err)
+	must.Succeed(t, log.Close())
 	e := &Engine{Options: options, destination: destination, port: port, logPath: log.Name()}
 	if !options.RealDefaults {
 		e.Options.StateTopic = cmp.Or(options.StateTopic, kafkatest.Name("__kafka_mirror_state"))
@@ -89,7 +99,7 @@ func (e *Engine) start(t testing.TB) {
 	cmd := exec.CommandContext(context.WithoutCancel(t.Context()), Binary(t), slices.Concat(args, e.Options.Args)...)
 	cmd.Env = environment(e.Options.Env)
 	process, err := child.Start(cmd, e.logPath)
-	must(t, err)
+	must.Succeed(t, err)
 	e.process, e.ended = process, false
 	e.mu.Lock()
 	e.clients = map[api.ClientConfig]*api.Client{}
@@ -116,7 +126,7 @@ func (e *Engine) cleanUp(t testing.TB) {
 			return
 		}
 	}
-	must(t, os.Remove(e.logPath))
+	must.Succeed(t, os.Remove(e.logPath))
 }
 
 // DeleteAtCleanup deletes topics from the destination once the test is done with the engine.
@@ -145,7 +155,7 @@ func (e *Engine) API(t testing.TB) *api.Client {
 	defer e.mu.Unlock()
 	if e.clients[config] == nil {
 		client, err := api.NewClient(config)
-		must(t, err)
+		must.Succeed(t, err)
 		e.clients[config] = client
 	}
 	return e.clients[config]

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // Spec returns a mirror of the source with one-second intervals. It selects no topic by pattern.
@@ -69,6 +70,16 @@ func (m *Mirror) Rebuild(t testing.TB, topics ...string) api.Result {
 	return m.change(t, "rebuild", func(ctx context.Context, client *api.Client) (api.Result, error) {
 		return client.Run(ctx, m.Name, api.CommandRecover, api.CommandRequest{Topics: topics, Rebuild: true}, api.Options{})
 	})
+}
+
+// Delete deletes the mirror, and waits until it is gone.
+func (m *Mirror) Delete(t testing.TB, options api.Options) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), kafkatest.Patience)
+	defer cancel()
+	_, err := m.Engine.API(t).DeleteMirror(ctx, m.Name, options)
+	must.Succeed(t, err)
+	must.Succeed(t, m.Engine.API(t).WaitMirrorDeleted(ctx, m.Name))
 }
 
 func (m *Mirror) change(t testing.TB, what string, send func(context.Context, *api.Client) (api.Result, error)) api.Result {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // Cluster is a Kafka cluster that tests can read and write. Only one that the test started has nodes to kill.
@@ -80,7 +82,7 @@ func (c *Cluster) open(t testing.TB, opts ...kgo.Opt) *kgo.Client {
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.FetchMaxWait(500 * time.Millisecond),
 	}, c.clientOpts, opts)...)
-	must(t, err)
+	must.Succeed(t, err)
 	return client
 }
 
@@ -101,7 +103,7 @@ func RunTool(t testing.TB, version Version, class string, args ...string) string
 	ctx, cancel := context.WithTimeout(t.Context(), startTimeout)
 	defer cancel()
 	cmd, err := version.Jars().Java(ctx, append([]string{class}, args...)...)
-	must(t, err)
+	must.Succeed(t, err)
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()

@@ -83,3 +83,22 @@ func describe(r *kgo.Record) string {
 	return fmt.Sprintf("{offset %d, timestamp %d, key %s, value %s, headers %.60q}",
 		r.Offset, r.Timestamp.UnixMilli(), text(r.Key), text(r.Value), r.Headers)
 }
+
+// AssertEnds ends the test unless the topic's partitions end at these offsets now.
+func (c *Cluster) AssertEnds(t testing.TB, topic string, want ...int64) {
+	t.Helper()
+	if got := c.EndOffsets(t, topic); !slices.Equal(got, want) {
+		t.Fatalf("%s ends at %v, want %v", topic, got, want)
+	}
+}
+
+// AssertNextOffset writes a record as an application would, and ends the test unless it takes the offset.
+func (c *Cluster) AssertNextOffset(t testing.TB, topic string, partition int32, want int64) *kgo.Record {
+	t.Helper()
+	records := Records(topic, partition, 1)
+	c.Produce(t, records)
+	if got := records[0].Offset; got != want {
+		t.Fatalf("a new record in %s/%d took offset %d, want %d", topic, partition, got, want)
+	}
+	return records[0]
+}

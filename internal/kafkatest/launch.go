@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/child"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 const (
@@ -32,7 +33,7 @@ func Start(t testing.TB, options Options) *Cluster {
 func StartAll(t testing.TB, options ...Options) []*Cluster {
 	t.Helper()
 	clusters, err := LaunchAll(t.Context(), options...)
-	must(t, err)
+	must.Succeed(t, err)
 	for _, cluster := range clusters {
 		t.Cleanup(func() {
 			if t.Failed() {
@@ -158,9 +159,9 @@ func (c *Cluster) Restart(t testing.TB) {
 	t.Helper()
 	c.Kill()
 	for _, node := range c.nodes {
-		must(t, node.start(t.Context()))
+		must.Succeed(t, node.start(t.Context()))
 	}
 	for _, broker := range c.Brokers() {
-		must(t, broker.awaitBrokers(t.Context(), broker.ID))
+		must.Succeed(t, broker.awaitBrokers(t.Context(), broker.ID))
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/child"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 type role string
@@ -77,8 +78,8 @@ func (n *Node) Thaw() { n.process.Signal(syscall.SIGCONT) }
 func (n *Node) Restart(t testing.TB) {
 	t.Helper()
 	n.Kill()
-	must(t, n.start(t.Context()))
-	must(t, n.awaitBrokers(t.Context(), n.ID))
+	must.Succeed(t, n.start(t.Context()))
+	must.Succeed(t, n.awaitBrokers(t.Context(), n.ID))
 }
 
 func (n *Node) configFile() string { return filepath.Join(n.dir, "server.properties") }

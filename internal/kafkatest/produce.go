@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // Records returns count records for one partition, each with a key of its own, a value that compresses and a header.
@@ -83,8 +85,8 @@ func (p *producer) flush(t testing.TB, records []*kgo.Record) {
 		}
 		return nil
 	})
-	must(t, p.Flush(ctx))
-	must(t, result.Err())
+	must.Succeed(t, p.Flush(ctx))
+	must.Succeed(t, result.Err())
 }
 
 // Transactor is a transactional producer.
@@ -117,7 +119,7 @@ func (x *Transactor) Produce(t testing.TB, records []*kgo.Record) {
 			_, _, err := x.client.ProducerID(t.Context())
 			return err
 		})
-		must(t, x.client.BeginTransaction())
+		must.Succeed(t, x.client.BeginTransaction())
 		x.open = map[topicPartition]int64{}
 	}
 	x.client.flush(t, records)
@@ -141,8 +143,8 @@ func (x *Transactor) Abort(t testing.TB) {
 func (x *Transactor) end(t testing.TB, outcome kgo.TransactionEndTry) {
 	t.Helper()
 	producerID, _, err := x.client.ProducerID(t.Context())
-	must(t, err)
-	must(t, x.client.EndTransaction(t.Context(), outcome))
+	must.Succeed(t, err)
+	must.Succeed(t, x.client.EndTransaction(t.Context(), outcome))
 	// The coordinator answers first and writes the markers afterwards.
 	for where, last := range x.open {
 		Eventually(t, "the transaction's marker arrives", func() error {

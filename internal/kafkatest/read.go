@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // Isolation is a consumer's isolation level.
@@ -52,7 +54,7 @@ func (c *Cluster) Read(t testing.TB, topic string, partition int32, isolation Is
 	c.scan(t, topicPartition{topic, partition}, 0, isolation, func(offset int64, response *fetched) int64 {
 		options.Offset = offset
 		result, next := kgo.ProcessFetchPartition(options, response, decompressor, nil)
-		must(t, result.Err)
+		must.Succeed(t, result.Err)
 		records = append(records, result.Records...)
 		return next
 	})
@@ -75,7 +77,7 @@ func (c *Cluster) batchesFrom(t testing.TB, where topicPartition, from int64) (b
 				break
 			}
 			batch := Batch{Raw: data[:size]}
-			must(t, batch.ReadFrom(batch.Raw))
+			must.Succeed(t, batch.ReadFrom(batch.Raw))
 			batches = append(batches, batch)
 			next, data = batch.FirstOffset+int64(batch.LastOffsetDelta)+1, data[size:]
 		}

@@ -3,6 +3,7 @@ package kafkatest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -49,4 +50,10 @@ func (c *Cluster) SetUser(t testing.TB, user, password string) {
 // As returns a [Secured] cluster as one of its users sees it.
 func (c *Cluster) As(user, password string) *Cluster {
 	return Connect(c.Listener(SCRAMListener), kgo.SASL(scram.Auth{User: user, Pass: password}.AsSha512Mechanism()))
+}
+
+// LoginProperties returns the client properties with which a user reaches the [SCRAMListener].
+func LoginProperties(user, password string) string {
+	return fmt.Sprintf("security.protocol=SASL_PLAINTEXT\nsasl.mechanism=SCRAM-SHA-512\n"+
+		"sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username=%q password=%q;\n", user, password)
 }

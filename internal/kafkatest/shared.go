@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // The environment variables that hand a running shared pair to test processes.
@@ -54,6 +56,6 @@ func Destination(t testing.TB) *Cluster {
 func shared(t testing.TB, index int) *Cluster {
 	t.Helper()
 	pair, err := sharedPair()
-	must(t, err)
+	must.Succeed(t, err)
 	return Connect(pair[index].Servers())
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // Name returns the prefix with a random ending, such as orders-k3x7qa2m.
@@ -155,4 +157,19 @@ func (c *Cluster) DeleteRecords(t testing.TB, topic string, partition int32, bef
 		responses, err := kadm.NewClient(client).DeleteRecords(ctx, offsets)
 		return errors.Join(err, responses.Error())
 	})
+}
+
+// AddPartitions raises the topics to a total, and waits until the new partitions have leaders.
+func (c *Cluster) AddPartitions(t testing.TB, total int, topics ...string) {
+	t.Helper()
+	added, err := c.Admin(t).UpdatePartitions(t.Context(), total, topics...)
+	must.Succeed(t, errors.Join(err, added.Error()))
+	for _, topic := range topics {
+		Eventually(t, topic+" has its new partitions", func() error {
+			if got := len(c.EndOffsets(t, topic)); got != total {
+				return fmt.Errorf("it has %d of %d", got, total)
+			}
+			return nil
+		})
+	}
 }

@@ -25,10 +25,3 @@ func Eventually(t testing.TB, what string, check func() error) {
 		time.Sleep(pause)
 	}
 }
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

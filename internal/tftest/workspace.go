@@ -20,6 +20,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/child"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 const (
@@ -71,7 +72,7 @@ type Workspace struct {
 func New(t testing.TB, endpoint string) *Workspace {
 	t.Helper()
 	config, err := cliConfig()
-	must(t, err)
+	must.Succeed(t, err)
 	w := &Workspace{Dir: t.TempDir(), Terraform: cmp.Or(os.Getenv("TF_ACC_TERRAFORM_PATH"), "terraform"), Timeout: kafkatest.Patience}
 	// The developer's own settings could point a test at a real engine or state.
 	w.env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
@@ -92,18 +93,18 @@ func (w *Workspace) Set(variable, value string) { w.Setenv("TF_VAR_"+variable, v
 // Write replaces the configuration with the blocks.
 func (w *Workspace) Write(t testing.TB, blocks ...string) {
 	t.Helper()
-	must(t, os.WriteFile(filepath.Join(w.Dir, "main.tf"), []byte(RequiredProviders+strings.Join(blocks, "\n")), 0o600))
+	must.Succeed(t, os.WriteFile(filepath.Join(w.Dir, "main.tf"), []byte(RequiredProviders+strings.Join(blocks, "\n")), 0o600))
 }
 
 // Load adds the configuration files of a folder.
 func (w *Workspace) Load(t testing.TB, dir string) {
 	t.Helper()
 	files, err := filepath.Glob(filepath.Join(dir, "*.tf"))
-	must(t, err)
+	must.Succeed(t, err)
 	for _, file := range files {
 		text, err := os.ReadFile(file)
-		must(t, err)
-		must(t, os.WriteFile(filepath.Join(w.Dir, filepath.Base(dir)+"-"+filepath.Base(file)), text, 0o600))
+		must.Succeed(t, err)
+		must.Succeed(t, os.WriteFile(filepath.Join(w.Dir, filepath.Base(dir)+"-"+filepath.Base(file)), text, 0o600))
 	}
 }
 
@@ -152,7 +153,7 @@ func (w *Workspace) Apply(t testing.TB, args ...string) Result {
 // Query runs terraform query, which may fail, on the list blocks.
 func (w *Workspace) Query(t testing.TB, blocks []string, args ...string) Result {
 	t.Helper()
-	must(t, os.WriteFile(filepath.Join(w.Dir, "main.tfquery.hcl"), []byte(strings.Join(blocks, "\n")), 0o600))
+	must.Succeed(t, os.WriteFile(filepath.Join(w.Dir, "main.tfquery.hcl"), []byte(strings.Join(blocks, "\n")), 0o600))
 	return w.Run(t, append([]string{"query", "-json"}, args...)...)
 }
 
@@ -160,11 +161,4 @@ func (w *Workspace) Query(t testing.TB, blocks []string, args ...string) Result 
 func (w *Workspace) Resources(t testing.TB) []string {
 	t.Helper()
 	return strings.Fields(w.Run(t, "state", "list").Succeeded(t).Output)
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

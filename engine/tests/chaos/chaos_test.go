@@ -113,7 +113,7 @@ func (w *world) round(t *testing.T, until int) {
 		w.checkFailedOver(t, failing)
 	}
 	for _, m := range []*mirror{steady, failing} {
-		m.remove(t)
+		m.Delete(t, api.Options{})
 	}
 }
 

@@ -72,17 +72,6 @@ func (w *world) newMirror(t *testing.T, batching api.Batching) *mirror {
 	return m
 }
 
-func (m *mirror) remove(t *testing.T) {
-	t.Helper()
-	client := m.Engine.API(t)
-	ctx, cancel := context.WithTimeout(t.Context(), kafkatest.Patience)
-	defer cancel()
-	_, err := client.DeleteMirror(ctx, m.Name, api.Options{})
-	if err := errors.Join(err, client.WaitMirrorDeleted(ctx, m.Name)); err != nil {
-		t.Error(err)
-	}
-}
-
 // load writes to the source, and goes on through the source's own faults.
 type load struct {
 	source                                 *kafkatest.Cluster

@@ -78,7 +78,7 @@ func BenchmarkEngineLoss(b *testing.B) {
 				p.waitProgress(b)
 				moved, stayed = max(moved, moving()), max(stayed, staying())
 				owner.Restart(b)
-				waitShared(b, p.destination, shards, p.a, p.b)
+				enginetest.WaitShared(b, p.a, p.b)
 			}
 			finish()
 			report(b, "s-paused/moved-shard", moved, c.target)
@@ -179,12 +179,12 @@ func BenchmarkIdlePartitions(b *testing.B) {
 		source.Fill(b, source.NewTopic(b, partitionsEach), 1)
 	}
 	engine := enginetest.Start(b, destination, enginetest.Options{RealDefaults: true})
-	goroutines, resident := metric(b, engine, "go_goroutines"), metric(b, engine, "process_resident_memory_bytes")
+	goroutines, resident := engine.Metric(b, "go_goroutines"), engine.Metric(b, "process_resident_memory_bytes")
 	partitions := float64(*idleTopics * partitionsEach)
 	mirror := engine.CreateMirror(b, api.MirrorSpec{Source: api.Source{BootstrapServers: source.Servers()}, Topics: api.Filter{Include: []string{".*"}}})
 	copied := func(name string) {
 		kafkatest.Eventually(b, "every partition is mirrored", func() error {
-			if metric(b, engine, name) < partitions {
+			if engine.Metric(b, name) < partitions {
 				return errors.New("some are not")
 			}
 			return nil
@@ -194,14 +194,14 @@ func BenchmarkIdlePartitions(b *testing.B) {
 
 	var cpu float64
 	for b.Loop() {
-		before := metric(b, engine, "process_cpu_seconds_total")
+		before := engine.Metric(b, "process_cpu_seconds_total")
 		time.Sleep(window)
-		cpu = max(cpu, metric(b, engine, "process_cpu_seconds_total")-before)
+		cpu = max(cpu, engine.Metric(b, "process_cpu_seconds_total")-before)
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(100*cpu/window.Seconds()/partitions*1000, "%core/1000-partitions")
-	b.ReportMetric((metric(b, engine, "process_resident_memory_bytes")-resident)/1024/partitions, "KiB/partition")
-	b.ReportMetric((metric(b, engine, "go_goroutines")-goroutines)/partitions, "goroutines/partition")
+	b.ReportMetric((engine.Metric(b, "process_resident_memory_bytes")-resident)/1024/partitions, "KiB/partition")
+	b.ReportMetric((engine.Metric(b, "go_goroutines")-goroutines)/partitions, "goroutines/partition")
 	b.ReportMetric(float64(liveStateBytes(b, destination))/partitions, "state-B/partition")
 	began := time.Now()
 	mirror.Status(b)

@@ -10,7 +10,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
-	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/coordinator"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
 )
@@ -25,7 +24,7 @@ func TestTwoEnginesShareTheWorkAndEitherAnswersForAll(t *testing.T) {
 	for _, engine := range engines {
 		p.mirror.Engine = engine
 		p.mirror.WaitCaughtUp(t, p.source, p.topics...)
-		if topics, records := metric(t, engine, "kafka_mirror_topics"), metric(t, engine, "kafka_mirror_copied_records_total"); topics != 1 || records != 20 {
+		if topics, records := engine.Metric(t, "kafka_mirror_topics"), engine.Metric(t, "kafka_mirror_copied_records_total"); topics != 1 || records != 20 {
 			t.Errorf("%s runs %v topics and copied %v records, want 1 and 20", engine.Endpoint(), topics, records)
 		}
 	}
@@ -56,7 +55,7 @@ func TestARollingRestartUnderLoadLeavesNoDoubt(t *testing.T) {
 		engine.Terminate(t)
 		p.waitProgress(t)
 		engine.Restart(t)
-		waitShared(t, p.destination, shards, p.a, p.b)
+		enginetest.WaitShared(t, p.a, p.b)
 	}
 	finish()
 
@@ -79,10 +78,10 @@ func TestAKilledEnginesShardsMoveWithNothingLostOrDoubled(t *testing.T) {
 	p := newPair(t, kafkatest.Destination(t))
 	finish := p.load(t)
 	p.b.Kill()
-	waitShared(t, p.destination, shards, p.a)
+	enginetest.WaitShared(t, p.a)
 	p.waitProgress(t)
 	p.b.Restart(t)
-	waitShared(t, p.destination, shards, p.a, p.b)
+	enginetest.WaitShared(t, p.a, p.b)
 	finish()
 }
 
@@ -91,10 +90,10 @@ func TestAFrozenEngineThatWakesMisplacesNothing(t *testing.T) {
 	p := newPair(t, kafkatest.Destination(t))
 	finish := p.load(t)
 	p.b.Freeze()
-	waitShared(t, p.destination, shards, p.a)
+	enginetest.WaitShared(t, p.a)
 	p.waitProgress(t)
 	p.b.Thaw()
-	waitShared(t, p.destination, shards, p.a, p.b)
+	enginetest.WaitShared(t, p.a, p.b)
 	finish()
 }
 
@@ -103,7 +102,7 @@ func TestAFrozenEngineThatWakesCannotUndoAFailover(t *testing.T) {
 	p := newPair(t, kafkatest.Destination(t))
 	p.load(t)
 	p.b.Freeze()
-	waitShared(t, p.destination, shards, p.a)
+	enginetest.WaitShared(t, p.a)
 	p.mirror.Run(t, api.CommandStop)
 	var ends [][]int64
 	for _, topic := range p.topics {
@@ -111,7 +110,7 @@ func TestAFrozenEngineThatWakesCannotUndoAFailover(t *testing.T) {
 	}
 
 	p.b.Thaw()
-	waitShared(t, p.destination, shards, p.a, p.b)
+	enginetest.WaitShared(t, p.a, p.b)
 	p.mirror.Engine = p.b
 	for i, topic := range p.topics {
 		p.mirror.WaitState(t, topic, api.StateStopped)
@@ -135,7 +134,7 @@ func TestTheDefaultStateTopicOutlivesAKillAndIsShared(t *testing.T) {
 
 	a.Restart(t)
 	b := enginetest.Start(t, destination, a.Options)
-	waitShared(t, destination, int(coordinator.DefaultShards), a, b)
+	enginetest.WaitShared(t, a, b)
 	source.Fill(t, topic, 10)
 	mirror.Engine = b
 	mirror.WaitCaughtUp(t, source, topic)

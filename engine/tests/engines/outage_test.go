@@ -2,6 +2,7 @@ package engines
 
 import (
 	"flag"
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -31,8 +32,8 @@ type footprint struct {
 func measure(t *testing.T, engine *enginetest.Engine) footprint {
 	t.Helper()
 	return footprint{
-		metric(t, engine, "go_goroutines"), metric(t, engine, "process_open_fds"),
-		metric(t, engine, "go_memstats_next_gc_bytes"), strings.Count(engine.Log(), "\n"),
+		engine.Metric(t, "go_goroutines"), engine.Metric(t, "process_open_fds"),
+		engine.Metric(t, "go_memstats_next_gc_bytes"), strings.Count(engine.Log(), "\n"),
 	}
 }
 
@@ -45,10 +46,17 @@ func staysFlat(t *testing.T, engine *enginetest.Engine, before footprint, meanwh
 	}
 	after := measure(t, engine)
 	t.Logf("before: %+v; after %s: %+v", before, time.Since(began).Round(time.Second), after)
-	allowedLines := 15 * (1 + int(time.Since(began).Minutes()))
-	if after.goroutines > before.goroutines+40 || after.files > before.files+20 || after.heap > before.heap+32<<20 || after.lines > before.lines+allowedLines {
-		t.Errorf("the engine grew; its log:\n%s", engine.Log())
+	if allowed := 15 * (1 + int(time.Since(began).Minutes())); after.lines > before.lines+allowed {
+		t.Errorf("the engine floods its log:\n%s", engine.Log())
 	}
+	// A sample may fall amid a round of retries. Only what the engine keeps while the outage goes on is a leak.
+	kafkatest.Eventually(t, "the engine holds about what it did", func() error {
+		now := measure(t, engine)
+		if now.goroutines > before.goroutines+40 || now.files > before.files+20 || now.heap > before.heap+32<<20 {
+			return fmt.Errorf("it grew from %+v to %+v", before, now)
+		}
+		return nil
+	})
 }
 
 func TestAnEngineStaysFlatWhileTheDestinationIsDown(t *testing.T) {

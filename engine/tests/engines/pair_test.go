@@ -1,12 +1,7 @@
 package engines
 
 import (
-	"cmp"
 	"fmt"
-	"io"
-	"net/http"
-	"regexp"
-	"strconv"
 	"testing"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/coordinator"
@@ -45,33 +40,9 @@ func newPairVia(t testing.TB, destination *kafkatest.Cluster, bootstrap string) 
 			p.topics = append(p.topics, topic)
 		}
 	}
-	waitShared(t, destination, shards, p.a, p.b)
+	enginetest.WaitShared(t, p.a, p.b)
 	p.mirror = p.a.CreateMirror(t, enginetest.Spec(p.source), p.topics...)
 	return p
-}
-
-// waitShared waits until the state topic shows the shards spread evenly over the engines.
-func waitShared(t testing.TB, destination *kafkatest.Cluster, total int, engines ...*enginetest.Engine) {
-	t.Helper()
-	client := destination.Client(t)
-	kafkatest.Eventually(t, "the engines share the shards", func() error {
-		view, err := coordinator.Snapshot(t.Context(), client, cmp.Or(engines[0].Options.StateTopic, coordinator.DefaultTopic))
-		if err != nil {
-			return err
-		}
-		held := map[string]int{}
-		for _, owner := range state.Owners.All(view) {
-			if !owner.Released {
-				held[owner.URL]++
-			}
-		}
-		for _, engine := range engines {
-			if held[engine.Endpoint()] != total/len(engines) {
-				return fmt.Errorf("they hold %v", held)
-			}
-		}
-		return nil
-	})
 }
 
 // load writes to every topic until finish, which then compares every record on the two clusters.
@@ -123,26 +94,4 @@ func (p *pair) owner(t testing.TB, topic string) (owner, other *enginetest.Engin
 		return p.a, p.b
 	}
 	return p.b, p.a
-}
-
-// metric sums the engine's series of one name.
-func metric(t testing.TB, engine *enginetest.Engine, name string) (sum float64) {
-	t.Helper()
-	body, err := engine.API(t).Open(t.Context(), http.MethodGet, "/metrics", nil, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer body.Close()
-	text, err := io.ReadAll(body)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, match := range regexp.MustCompile(`(?m)^`+name+`(?:\{.*\})? (\S+)$`).FindAllSubmatch(text, -1) {
-		value, err := strconv.ParseFloat(string(match[1]), 64)
-		if err != nil {
-			t.Fatal(err)
-		}
-		sum += value
-	}
-	return sum
 }

@@ -29,7 +29,7 @@ func TestAKillBetweenAppendAndReplyLeavesOneWriter(t *testing.T) {
 	p.source.Produce(t, kafkatest.Records(topic, 0, 7))
 	p.mirror.Engine = other
 	p.mirror.WaitCaughtUp(t, p.source, topic)
-	if copied := metric(t, other, "kafka_mirror_copied_records_total"); copied != 7 {
+	if copied := other.Metric(t, "kafka_mirror_copied_records_total"); copied != 7 {
 		t.Errorf("the second owner copied %v records, want the 7 that the first had not", copied)
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/securitytest"
 )
 
@@ -33,7 +34,7 @@ func TestTheUnitsCommandRunsAGuardedEngine(t *testing.T) {
 func TestTheImagesCommandRunsAGuardedEngine(t *testing.T) {
 	t.Parallel()
 	var args []string
-	must(t, json.Unmarshal([]byte(find(t, `(?m)^CMD (.*)`, joinLines(read(t, "examples/deploy/Dockerfile")))), &args))
+	must.Succeed(t, json.Unmarshal([]byte(find(t, `(?m)^CMD (.*)`, joinLines(read(t, "examples/deploy/Dockerfile")))), &args))
 	runDeployed(t, args, "/readyz")
 }
 
@@ -71,7 +72,7 @@ func runDeployed(t *testing.T, args []string, probes ...string) {
 		"read-tokens":            readToken,
 		"secret.key":             base64.StdEncoding.EncodeToString([]byte((rand.Text() + rand.Text())[:32])),
 	} {
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte(content+"\n"), 0o600))
+		must.Succeed(t, os.WriteFile(filepath.Join(dir, name), []byte(content+"\n"), 0o600))
 	}
 	cmd := exec.CommandContext(t.Context(), enginetest.Binary(t))
 	for _, arg := range args {
@@ -84,7 +85,7 @@ func runDeployed(t *testing.T, args []string, probes ...string) {
 	expect := func(path, token string, status int) {
 		t.Helper()
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+engine.address+path, nil)
-		must(t, err)
+		must.Succeed(t, err)
 		if token != "" {
 			request.Header.Set("Authorization", "Bearer "+token)
 		}

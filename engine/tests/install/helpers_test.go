@@ -9,6 +9,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/child"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 const checkout = "../../.."
@@ -24,14 +25,14 @@ type engine struct {
 func serve(t *testing.T, cmd *exec.Cmd, destination *kafkatest.Cluster) engine {
 	t.Helper()
 	port, err := child.ReservePort(t.Context())
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(port.Release)
 	stateTopic := kafkatest.Name("__kafka_mirror_state")
 	destination.DeleteAtCleanup(t, stateTopic)
 
 	cmd.Args = append(cmd.Args, "--listen="+port.Address(), "--advertise="+port.Address(), "--state-topic="+stateTopic, "--shards=4")
 	process, err := child.Start(cmd, filepath.Join(t.TempDir(), "engine.log"))
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() {
 		process.Kill()
 		if t.Failed() {
@@ -56,7 +57,7 @@ func (e engine) await(t *testing.T, what string, check func() error) {
 func read(t *testing.T, path string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(checkout, path))
-	must(t, err)
+	must.Succeed(t, err)
 	return string(text)
 }
 
@@ -68,11 +69,4 @@ func find(t *testing.T, pattern, text string) string {
 		t.Fatalf("nothing matches %s in:\n%s", pattern, text)
 	}
 	return match[1]
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

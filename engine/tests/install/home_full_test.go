@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // home is a new user's account: an empty home folder, and none of the developer's settings.
@@ -42,7 +44,7 @@ func developersGo(t *testing.T, args ...string) string {
 	cmd := exec.CommandContext(t.Context(), "go", args...)
 	cmd.Dir, cmd.Stderr = checkout, t.Output()
 	output, err := cmd.Output()
-	must(t, err)
+	must.Succeed(t, err)
 	return strings.TrimSpace(string(output))
 }
 
@@ -52,7 +54,7 @@ func (h *home) setenv(name, value string) { h.env = append(h.env, name+"="+value
 func (h *home) mkdir(t *testing.T, folder string) string {
 	t.Helper()
 	path := filepath.Join(h.dir, folder)
-	must(t, os.MkdirAll(path, 0o700))
+	must.Succeed(t, os.MkdirAll(path, 0o700))
 	return path
 }
 
@@ -80,7 +82,7 @@ func (h *home) run(t *testing.T, folder, script string, args ...string) string {
 func publish(t *testing.T) string {
 	t.Helper()
 	tree, err := filepath.Abs(checkout)
-	must(t, err)
+	must.Succeed(t, err)
 	h := newHome(t)
 	h.run(t, "origin.git", `git init --quiet --bare
 		export GIT_DIR=$PWD GIT_WORK_TREE=$1

@@ -16,6 +16,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 const platform = runtime.GOOS + "_" + runtime.GOARCH
@@ -36,22 +37,22 @@ func TestInstalledFromTheArchivesItMirrorsAndFailsOver(t *testing.T) {
 
 	t.Run("a registry finds the program and the manifest", func(t *testing.T) {
 		archive, err := zip.OpenReader(filepath.Join(dist, provider))
-		must(t, err)
+		must.Succeed(t, err)
 		defer archive.Close()
 		program := "terraform-provider-kafka_v" + version(t)
 		if !slices.ContainsFunc(archive.File, func(file *zip.File) bool { return file.Name == program }) {
 			t.Errorf("%s lacks %s", provider, program)
 		}
 		listed, err := os.ReadFile(filepath.Join(dist, sums))
-		must(t, err)
-		contains(t, string(listed), fmt.Sprintf("%x  %s_manifest.json\n", sha256.Sum256([]byte(read(t, "terraform-registry-manifest.json"))), release))
+		must.Succeed(t, err)
+		must.Mention(t, string(listed), fmt.Sprintf("%x  %s_manifest.json\n", sha256.Sum256([]byte(read(t, "terraform-registry-manifest.json"))), release))
 	})
 
 	user := newHome(t)
 	for _, name := range []string{provider, engine, sums} {
 		user.run(t, "Downloads", `cp "$1" .`, filepath.Join(dist, name))
 	}
-	contains(t, user.run(t, "Downloads", documented(t, "From archives", "sh")), provider+": OK", engine+": OK")
+	must.Mention(t, user.run(t, "Downloads", documented(t, "From archives", "sh")), provider+": OK", engine+": OK")
 	mirrorAndFailOver(t, user)
 }
 
@@ -59,8 +60,8 @@ func TestInstalledFromTheArchivesItMirrorsAndFailsOver(t *testing.T) {
 func snapshot(t *testing.T) string {
 	t.Helper()
 	tools, err := filepath.Abs(filepath.Join(checkout, ".tools"))
-	must(t, err)
-	must(t, os.MkdirAll(tools, 0o750))
+	must.Succeed(t, err)
+	must.Succeed(t, os.MkdirAll(tools, 0o750))
 	maintainer := newHome(t)
 	maintainer.run(t, "src", `git clone --quiet "$1" . && ln -s "$2" .tools && make snapshot PLATFORMS="$3"`, publish(t), tools, platform)
 	return filepath.Join(maintainer.dir, "src/dist")
@@ -69,7 +70,7 @@ func snapshot(t *testing.T) string {
 // mirrorAndFailOver follows "A first mirror" with what the user has installed.
 func mirrorAndFailOver(t *testing.T, user *home) {
 	t.Helper()
-	contains(t, user.run(t, ".", "command -v kafka-mirror; kafka-mirror --version"), user.dir+"/.local/bin/kafka-mirror\n", " "+version(t)+"\n")
+	must.Mention(t, user.run(t, ".", "command -v kafka-mirror; kafka-mirror --version"), user.dir+"/.local/bin/kafka-mirror\n", " "+version(t)+"\n")
 
 	source, destination := kafkatest.Source(t), kafkatest.Destination(t)
 	east, topic := source.Proxy(t), source.NewTopic(t, 3)
@@ -81,7 +82,7 @@ func mirrorAndFailOver(t *testing.T, user *home) {
 	endpoint := "http://" + engine.address
 	user.setenv("KAFKA_MIRROR_ENDPOINT", endpoint)
 	client, err := api.NewClient(api.ClientConfig{Endpoint: endpoint})
-	must(t, err)
+	must.Succeed(t, err)
 	engine.await(t, "the engine becomes ready", func() error {
 		_, err := client.Mirrors(t.Context())
 		return err
@@ -90,18 +91,18 @@ func mirrorAndFailOver(t *testing.T, user *home) {
 	configuration := replace(t, documented(t, "Apply", "hcl"), "http://127.0.0.1:7979", endpoint)
 	configuration = replace(t, replace(t, configuration, "east:9092", east.Bootstrap()), "payments", topic)
 	for _, folder := range []string{"terraform", "tofu"} {
-		must(t, os.WriteFile(filepath.Join(user.mkdir(t, folder), "main.tf"), []byte(configuration), 0o600))
+		must.Succeed(t, os.WriteFile(filepath.Join(user.mkdir(t, folder), "main.tf"), []byte(configuration), 0o600))
 	}
 	installed := "Installed terraform.local/kafka-mirror/kafka v" + version(t)
-	contains(t, user.run(t, "tofu", "tofu init -no-color && tofu plan -no-color"), installed, "1 to add")
-	contains(t, user.run(t, "terraform", documented(t, "Apply", "sh")), installed, "1 added")
+	must.Mention(t, user.run(t, "tofu", "tofu init -no-color && tofu plan -no-color"), installed, "1 to add")
+	must.Mention(t, user.run(t, "terraform", documented(t, "Apply", "sh")), installed, "1 added")
 
 	awaitAll := func(state api.PartitionState) {
 		t.Helper()
 		engine.await(t, "three partitions are "+string(state), func() error {
 			type partition struct{ State api.PartitionState }
 			var described []partition
-			must(t, json.Unmarshal([]byte(user.run(t, ".", "kafka-mirror describe --json")), &described))
+			must.Succeed(t, json.Unmarshal([]byte(user.run(t, ".", "kafka-mirror describe --json")), &described))
 			if !slices.Equal(described, []partition{{state}, {state}, {state}}) {
 				return fmt.Errorf("they are %v", described)
 			}
@@ -110,10 +111,10 @@ func mirrorAndFailOver(t *testing.T, user *home) {
 	}
 	awaitAll(api.StateMirroring)
 	kafkatest.WaitMirrored(t, source, destination, topic)
-	contains(t, user.run(t, ".", documented(t, "Check the copy", "sh")), topic, "equal")
+	must.Mention(t, user.run(t, ".", documented(t, "Check the copy", "sh")), topic, "equal")
 
 	east.Down()
-	contains(t, user.run(t, "terraform", documented(t, "Fail over", "sh")), "1 changed")
+	must.Mention(t, user.run(t, "terraform", documented(t, "Fail over", "sh")), "1 changed")
 	awaitAll(api.StateStopped)
 	destination.Fill(t, topic, 1)
 	for partition := range int32(3) {
@@ -121,7 +122,7 @@ func mirrorAndFailOver(t *testing.T, user *home) {
 		if len(got) != len(want)+1 {
 			t.Fatalf("partition %d has %d records after the failover, want the source's %d and a new one", partition, len(got), len(want))
 		}
-		must(t, kafkatest.Diff(want, got[:len(want)]))
+		must.Succeed(t, kafkatest.Diff(want, got[:len(want)]))
 	}
 }
 
@@ -144,13 +145,4 @@ func replace(t *testing.T, text, example, value string) string {
 		t.Fatalf("install.md no longer has %q in:\n%s", example, text)
 	}
 	return strings.ReplaceAll(text, example, value)
-}
-
-func contains(t *testing.T, output string, wanted ...string) {
-	t.Helper()
-	for _, text := range wanted {
-		if !strings.Contains(output, text) {
-			t.Errorf("want %q in:\n%s", text, output)
-		}
-	}
 }

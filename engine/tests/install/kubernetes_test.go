@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // object holds the fields by which the examples' objects refer to each other.
@@ -70,7 +72,7 @@ func readManifests(t *testing.T) (all manifests) {
 	t.Helper()
 	const dir = "examples/deploy/kubernetes"
 	files, err := os.ReadDir(filepath.Join(checkout, dir))
-	must(t, err)
+	must.Succeed(t, err)
 	for _, file := range files {
 		for decoder := yaml.NewDecoder(strings.NewReader(read(t, filepath.Join(dir, file.Name())))); ; {
 			var o object

@@ -1,8 +1,6 @@
 package lifecycle
 
 import (
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"testing"
@@ -12,6 +10,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 func TestARefusedCreationNamesItsCauseAndChangesNothing(t *testing.T) {
@@ -42,14 +41,14 @@ func TestARefusedCreationNamesItsCauseAndChangesNothing(t *testing.T) {
 	refused(t, err, api.CodeInvalid, "internal")
 
 	mirrors, err := client.Mirrors(patient(t))
-	must(t, err)
+	must.Succeed(t, err)
 	if len(mirrors) != 1 || mirrors[0].Topics != 0 || mirrors[0].Generation != 1 {
 		t.Errorf("the refusals left %+v", mirrors)
 	}
 	if p.dst.HasTopic(t, absent) || p.src.HasTopic(t, absent) {
 		t.Error("asking for an unknown topic created it")
 	}
-	must(t, kafkatest.Diff(own, read(t, p.dst, p.topic)))
+	must.Succeed(t, kafkatest.Diff(own, read(t, p.dst, p.topic)))
 
 	p.Engine.Kill()
 	_, err = client.PutMirror(patient(t), "late", p.spec, api.Options{})
@@ -64,7 +63,7 @@ func TestAPlanShowsTopicsAndAlignmentAndCreatesNothing(t *testing.T) {
 	p.spec.Topics.Include = []string{regexp.QuoteMeta(p.topic)}
 
 	result, err := put(t, p.Mirror, p.spec, api.Options{DryRun: true})
-	must(t, err)
+	must.Succeed(t, err)
 	plan := result.Plan
 	path := []api.PartitionState{api.StateUnknown, api.StateLogAlignment, api.StateMirroring}
 	if len(plan.Topics) != 1 || plan.Topics[0].Action != api.ActionTake || plan.Topics[0].AlignmentOffsets != 60 ||
@@ -105,29 +104,16 @@ func TestAMissingRightOnTheDestinationIsNamed(t *testing.T) {
 	t.Parallel()
 	src, dst := kafkatest.Source(t), kafkatest.Start(t, kafkatest.Secured())
 	dst.SetUser(t, "engine", "engine-password")
-	grant := func(acl *kadm.ACLBuilder) {
-		t.Helper()
-		results, err := dst.Admin(t).CreateACLs(patient(t), acl.Allow("User:engine"))
-		must(t, err)
-		for _, result := range results {
-			must(t, result.Err)
-		}
-	}
 	state := "__kafka_mirror_"
-	grant(kadm.NewACLs().Topics(state).Groups(state).TransactionalIDs(state).ResourcePatternType(kadm.ACLPatternPrefixed).Operations(kadm.OpAll))
-	properties := filepath.Join(t.TempDir(), "client.properties")
-	must(t, os.WriteFile(properties, []byte("security.protocol=SASL_PLAINTEXT\nsasl.mechanism=SCRAM-SHA-512\n"+
-		`sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username="engine" password="engine-password";`), 0o600))
-	engine := enginetest.Start(t, dst, enginetest.Options{Bootstrap: dst.Listener(kafkatest.SCRAMListener)[0], Args: []string{"--command-config", properties}})
+	dst.CreateACLs(t, kafkatest.Allow("engine", kadm.OpAll).Topics(state).Groups(state).TransactionalIDs(state).ResourcePatternType(kadm.ACLPatternPrefixed))
+	engine := enginetest.Start(t, dst, enginetest.As(t, dst, "engine", "engine-password"))
 
 	_, err := engine.API(t).PutMirror(patient(t), "dr", enginetest.Spec(src), api.Options{})
 	refused(t, err, api.CodeUnsupported, "transaction markers", "Alter on the cluster")
 
-	grant(kadm.NewACLs().Clusters().ResourcePatternType(kadm.ACLPatternLiteral).Operations(kadm.OpAlter))
-	kafkatest.Eventually(t, "the mirror is accepted", func() error {
-		_, err := engine.API(t).PutMirror(patient(t), "dr", enginetest.Spec(src), api.Options{})
-		return err
-	})
+	dst.CreateACLs(t, kafkatest.Allow("engine", kadm.OpAlter).Clusters())
+	_, err = engine.API(t).PutMirror(patient(t), "dr", enginetest.Spec(src), api.Options{})
+	must.Succeed(t, err)
 	topic := src.NewTopic(t, 1)
 	_, err = engine.API(t).PutTopic(patient(t), "dr", topic, api.TopicSpec{}, api.Options{})
 	refused(t, err, api.CodeUnsupported, "WRITE", topic)

@@ -56,7 +56,7 @@ func TestReplicasConvergeThroughUncleanElectionsOnBothSides(t *testing.T) {
 	back := reverse(t, forward, b, a, topic)
 	back.PutTopic(t, topic, api.TopicSpec{RebuildVersion: 1})
 	back.WaitCaughtUp(t, b, topic)
-	endsAt(t, a, topic, 24)
+	a.AssertEnds(t, topic, 24)
 	savedAre(t, a, topic, tail)
 	awaitInSync(t, a, topics, 1, 2)
 	a.Broker(2).Stop(t)

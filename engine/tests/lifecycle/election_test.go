@@ -11,6 +11,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // twoBrokers is a cluster on which a topic's only in-sync replica can be lost.
@@ -85,9 +86,9 @@ func testUncleanElection(t *testing.T, version kafkatest.Version) {
 	write(t, src, following, 15)
 	link.Up()
 
-	mentions(t, strict.WaitFailed(t, failing, 0, api.CauseSourceTruncated).ErrorMessage, "20", "30", "rebuild")
-	must(t, kafkatest.Diff(lost[failing], kafkatest.From(read(t, dst, failing), 20)))
-	endsAt(t, dst, failing, 30)
+	must.Mention(t, strict.WaitFailed(t, failing, 0, api.CauseSourceTruncated).ErrorMessage, "20", "30", "rebuild")
+	must.Succeed(t, kafkatest.Diff(lost[failing], kafkatest.From(read(t, dst, failing), 20)))
+	dst.AssertEnds(t, failing, 30)
 
 	lenient.WaitPartition(t, shorter, 0, "is cut back", func(s api.PartitionStatus) bool { return s.DestinationOffset == 20 })
 	lenient.WaitCaughtUp(t, src, following, shorter)

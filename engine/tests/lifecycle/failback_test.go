@@ -7,6 +7,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // reverse returns a mirror without topics from the forward mirror's destination back to its source.
@@ -27,12 +28,12 @@ func TestAFailbackCopiesOnlyWhatIsNew(t *testing.T) {
 	write(t, p.dst, p.topic, 5)
 	// Now only the last mirrored offset, which must outlive its mirror, vouches for the old primary's first records.
 	p.dst.DeleteRecords(t, p.topic, 0, 8)
-	remove(t, p.Mirror)
+	p.Delete(t, api.Options{OnlyIfStopped: true})
 
 	back := reverse(t, p.Mirror, p.dst, p.src, p.topic)
 	back.PutTopic(t, p.topic, api.TopicSpec{})
 	back.WaitPartition(t, p.topic, 0, "has the new records", func(s api.PartitionStatus) bool { return s.DestinationOffset == 15 })
-	must(t, kafkatest.Diff(read(t, p.dst, p.topic), kafkatest.From(read(t, p.src, p.topic), 8)))
+	must.Succeed(t, kafkatest.Diff(read(t, p.dst, p.topic), kafkatest.From(read(t, p.src, p.topic), 8)))
 	if copied := back.Status(t).Topics[0].Partitions[0].Copied.Records; copied != 5 || p.src.HasTopic(t, sideTopic(p.topic)) {
 		t.Errorf("the failback copied %d records, want 5 and no rebuild", copied)
 	}
@@ -41,7 +42,7 @@ func TestAFailbackCopiesOnlyWhatIsNew(t *testing.T) {
 	write(t, p.src, p.topic, 2)
 	again := p.Engine.CreateMirror(t, p.spec, p.topic)
 	again.WaitPartition(t, p.topic, 0, "mirrors the first way again", func(s api.PartitionStatus) bool { return s.DestinationOffset == 17 })
-	must(t, kafkatest.Diff(kafkatest.From(read(t, p.src, p.topic), 8), read(t, p.dst, p.topic)))
+	must.Succeed(t, kafkatest.Diff(kafkatest.From(read(t, p.src, p.topic), 8), read(t, p.dst, p.topic)))
 }
 
 func TestAFailbackOverAnUnmirroredTailNeedsARebuildThatSavesIt(t *testing.T) {
@@ -57,12 +58,12 @@ func TestAFailbackOverAnUnmirroredTailNeedsARebuildThatSavesIt(t *testing.T) {
 
 	_, err := put(t, back, spec, api.Options{})
 	refused(t, err, api.CodeDiverged, p.topic, "offset 6", "rebuild_version")
-	endsAt(t, p.src, p.topic, 8)
+	p.src.AssertEnds(t, p.topic, 8)
 
 	spec.RebuildVersion = 1
 	warns(t, back.Put(t, spec), "Topics will be rebuilt", p.topic)
 	back.WaitCaughtUp(t, p.dst, p.topic)
-	endsAt(t, p.src, p.topic, 7)
+	p.src.AssertEnds(t, p.topic, 7)
 	savedAre(t, p.src, p.topic, tail)
 }
 

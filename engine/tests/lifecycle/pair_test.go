@@ -15,6 +15,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // pair is a mirror of one topic. The engine sees both clusters through proxies, and the test sees them directly.
@@ -78,23 +79,9 @@ func put(t *testing.T, m *enginetest.Mirror, spec api.MirrorSpec, o api.Options)
 	return result, err
 }
 
-func remove(t *testing.T, m *enginetest.Mirror) {
-	t.Helper()
-	_, err := m.Engine.API(t).DeleteMirror(patient(t), m.Name, api.Options{OnlyIfStopped: true})
-	must(t, err)
-	must(t, m.Engine.API(t).WaitMirrorDeleted(patient(t), m.Name))
-}
-
 func inState(spec api.MirrorSpec, state api.DesiredState) api.MirrorSpec {
 	spec.State = state
 	return spec
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func refused(t *testing.T, err error, code api.Code, words ...string) {
@@ -102,28 +89,12 @@ func refused(t *testing.T, err error, code api.Code, words ...string) {
 	if api.CodeOf(err) != code {
 		t.Fatalf("got %q (%v), want %q", api.CodeOf(err), err, code)
 	}
-	mentions(t, err.Error(), words...)
-}
-
-func mentions(t *testing.T, text string, words ...string) {
-	t.Helper()
-	for _, word := range words {
-		if !strings.Contains(text, word) {
-			t.Errorf("%q is missing from: %s", word, text)
-		}
-	}
+	must.Mention(t, err.Error(), words...)
 }
 
 func warns(t *testing.T, result api.Result, words ...string) {
 	t.Helper()
-	mentions(t, fmt.Sprint(result.Plan.Warnings), words...)
-}
-
-func endsAt(t *testing.T, cluster *kafkatest.Cluster, topic string, want ...int64) {
-	t.Helper()
-	if got := cluster.EndOffsets(t, topic); !slices.Equal(got, want) {
-		t.Fatalf("%s ends at %v, want %v", topic, got, want)
-	}
+	must.Mention(t, fmt.Sprint(result.Plan.Warnings), words...)
 }
 
 // allIn checks the state of every partition now, without waiting.

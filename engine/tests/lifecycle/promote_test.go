@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
 )
@@ -49,13 +50,11 @@ func TestAPromotionBringsOverWhatTheNextRefreshWould(t *testing.T) {
 	p.spec.RefreshInterval = "24h"
 	p.Put(t, p.spec)
 	p.src.SetTopicConfigs(t, p.topic, "retention.ms=123456789")
-	grown, err := p.src.Admin(t).UpdatePartitions(patient(t), 2, p.topic)
-	must(t, err)
-	must(t, grown.Error())
+	p.src.AddPartitions(t, 2, p.topic)
 	p.src.Produce(t, kafkatest.Records(p.topic, 1, 3))
 
 	p.Run(t, api.CommandPromote)
-	endsAt(t, p.dst, p.topic, 5, 3)
+	p.dst.AssertEnds(t, p.topic, 5, 3)
 	if retention := p.dst.TopicConfigs(t, p.topic)["retention.ms"]; retention != "123456789" {
 		t.Errorf("retention.ms is %s on the destination", retention)
 	}
@@ -129,23 +128,26 @@ func TestAStopOvertakesAPromotionThatIsWaiting(t *testing.T) {
 	if err := <-promoted; api.CodeOf(err) != api.CodeConflict && api.CodeOf(err) != api.CodeIllegalTransition {
 		t.Errorf("the promotion ended with %v", err)
 	}
-	if state := p.Status(t).State; state != api.Stopped {
-		t.Errorf("the mirror is %s, want stopped", state)
+	if got := p.Status(t).State; got != api.Stopped {
+		t.Errorf("the mirror is %s, want stopped", got)
 	}
 }
 
 func TestAPromotionSpansTheShardsOfSeveralEngines(t *testing.T) {
 	t.Parallel()
 	src, dst := kafkatest.Source(t), kafkatest.Destination(t)
-	first := enginetest.Start(t, dst, enginetest.Options{})
-	second := enginetest.Start(t, dst, enginetest.Options{StateTopic: first.Options.StateTopic})
+	const shards = 4
+	first := enginetest.Start(t, dst, enginetest.Options{Shards: shards})
+	second := enginetest.Start(t, dst, first.Options)
+	enginetest.WaitShared(t, first, second)
 	prefix, group := kafkatest.Name("fleet"), kafkatest.Name("group")
 	var topics []string
-	for _, suffix := range []string{"a", "b", "c", "d"} {
-		topic := prefix + suffix
-		topics = append(topics, topic)
-		src.CreateTopic(t, topic, 1)
-		first.DeleteAtCleanup(topic)
+	for len(topics) < shards {
+		if topic := kafkatest.Name(prefix); int(state.TopicHome(topic).Shard(shards)) == len(topics) {
+			topics = append(topics, topic)
+			src.CreateTopic(t, topic, 1)
+			first.DeleteAtCleanup(topic)
+		}
 	}
 	spec := enginetest.Spec(src)
 	spec.Groups.Interval = "1h"

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // diverged returns a pair that copied 10 records and then failed on 3 foreign ones, and those.
@@ -25,7 +26,7 @@ func diverged(t *testing.T) (*pair, []*kgo.Record) {
 func askForRebuild(t *testing.T, p *pair) {
 	t.Helper()
 	_, err := p.Engine.API(t).Run(patient(t), p.Name, api.CommandRecover, api.CommandRequest{Rebuild: true}, api.Options{})
-	must(t, err)
+	must.Succeed(t, err)
 }
 
 func TestAnUnreachableSourceIsRetriedWithoutRecover(t *testing.T) {
@@ -61,7 +62,7 @@ func TestRecoverRetriesAFailureOnceItsCauseIsGone(t *testing.T) {
 		t.Errorf("the failure is retried: %+v", failed)
 	}
 	result, err := try(t, p.Mirror, api.CommandRecover, api.Options{})
-	must(t, err)
+	must.Succeed(t, err)
 	refused(t, p.Engine.API(t).Wait(patient(t), result.Target), api.CodeStalled, p.topic, "another-cluster")
 
 	impostor.Store(false)

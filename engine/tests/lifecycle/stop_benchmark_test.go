@@ -9,6 +9,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 var benchmarkTopics = flag.Int("topics", 100, "how many topics of 10 partitions BenchmarkStop mirrors")
@@ -46,7 +47,7 @@ func BenchmarkStop(b *testing.B) {
 
 				began := time.Now()
 				_, err := m.Engine.API(b).PutMirror(patient(b), m.Name, inState(spec, api.Stopped), api.Options{DryRun: true})
-				must(b, err)
+				must.Succeed(b, err)
 				m.Put(b, inState(spec, api.Stopped))
 				slowest = max(slowest, time.Since(began))
 			}

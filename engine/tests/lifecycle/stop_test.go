@@ -2,12 +2,14 @@ package lifecycle
 
 import (
 	"regexp"
+	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 func TestAPausedTopicStandsStillUntilItIsResumed(t *testing.T) {
@@ -18,11 +20,11 @@ func TestAPausedTopicStandsStillUntilItIsResumed(t *testing.T) {
 
 	write(t, p.src, p.topic, 1)
 	p.WaitPartition(t, p.topic, 0, "shows its lag", func(s api.PartitionStatus) bool { return s.Lag == 1 })
-	endsAt(t, p.dst, p.topic, 3)
+	p.dst.AssertEnds(t, p.topic, 3)
 
 	p.Run(t, api.CommandResume, p.topic)
 	p.WaitCaughtUp(t, p.src, p.topic)
-	endsAt(t, p.dst, p.topic, 4)
+	p.dst.AssertEnds(t, p.topic, 4)
 }
 
 func TestAStopsPlanSaysWhatIsLostWithoutAskingTheSource(t *testing.T) {
@@ -34,7 +36,7 @@ func TestAStopsPlanSaysWhatIsLostWithoutAskingTheSource(t *testing.T) {
 	p.srcLink.Hang()
 
 	result, err := put(t, p.Mirror, inState(p.spec, api.Stopped), api.Options{DryRun: true})
-	must(t, err)
+	must.Succeed(t, err)
 	warns(t, result, "PAUSED → STOPPING → STOPPED", "Records not yet mirrored: 7", "Group offsets were last synced")
 	if topics := result.Plan.Topics; len(topics) != 1 || topics[0].RecordsAtStake != 7 {
 		t.Errorf("the plan's topics are %+v", topics)
@@ -43,9 +45,7 @@ func TestAStopsPlanSaysWhatIsLostWithoutAskingTheSource(t *testing.T) {
 
 	p.Put(t, inState(p.spec, api.Stopped))
 	allIn(t, p.Mirror, api.StateStopped)
-	if next := write(t, p.dst, p.topic, 1)[0].Offset; next != 10 {
-		t.Errorf("the first write took offset %d, want 10", next)
-	}
+	p.dst.AssertNextOffset(t, p.topic, 0, 10)
 }
 
 func TestAFailoverOutlastsYesterdaysSpecAndADrillCanBeRestarted(t *testing.T) {
@@ -62,10 +62,10 @@ func TestAFailoverOutlastsYesterdaysSpecAndADrillCanBeRestarted(t *testing.T) {
 
 	p.src.Fill(t, p.topic, 2)
 	result, err := put(t, p.Mirror, p.spec, api.Options{Restart: true})
-	must(t, err)
+	must.Succeed(t, err)
 	warns(t, result, "A failover is undone")
 	p.WaitCaughtUp(t, p.src, p.topic)
-	endsAt(t, p.dst, p.topic, 7, 7)
+	p.dst.AssertEnds(t, p.topic, 7, 7)
 }
 
 func TestARestartAfterWritesIsRefusedUnlessARebuildIsAskedFor(t *testing.T) {
@@ -86,7 +86,7 @@ func TestARestartAfterWritesIsRefusedUnlessARebuildIsAskedFor(t *testing.T) {
 
 	p.spec.RebuildVersion = 1
 	result, err := put(t, p.Mirror, p.spec, api.Options{Restart: true})
-	must(t, err)
+	must.Succeed(t, err)
 	warns(t, result, "Topics will be rebuilt", p.topic)
 	p.WaitCaughtUp(t, p.src, p.topic)
 	savedAre(t, p.dst, p.topic, own)
@@ -102,7 +102,7 @@ func TestDeletingAMirrorLeavesAnOrdinaryTopicThatANewMirrorAdopts(t *testing.T) 
 	refused(t, err, api.CodeIllegalTransition, "not stopped", p.topic)
 
 	p.Run(t, api.CommandStop)
-	remove(t, p.Mirror)
+	p.Delete(t, api.Options{OnlyIfStopped: true})
 	p.Engine.Restart(t)
 	if mirrors, err := client.Mirrors(patient(t)); err != nil || len(mirrors) != 0 {
 		t.Fatalf("the list is %+v (%v)", mirrors, err)
@@ -120,13 +120,11 @@ func TestDeletingAMirrorLeavesAnOrdinaryTopicThatANewMirrorAdopts(t *testing.T) 
 	}
 
 	again.Run(t, api.CommandStop)
-	remove(t, again)
+	again.Delete(t, api.Options{OnlyIfStopped: true})
 	p.Engine.Restart(t)
-	grown, err := p.dst.Admin(t).UpdatePartitions(patient(t), 2, p.topic)
-	must(t, err)
-	must(t, grown.Error())
+	p.dst.AddPartitions(t, 2, p.topic)
 	p.dst.Produce(t, kafkatest.Records(p.topic, 1, 1))
-	endsAt(t, p.dst, p.topic, 7, 1)
+	p.dst.AssertEnds(t, p.topic, 7, 1)
 }
 
 func TestNarrowingThePatternsWarnsAndStopsTheTopic(t *testing.T) {
@@ -164,7 +162,7 @@ func TestAStopWorksFromEveryStateAfterAnEngineRestart(t *testing.T) {
 		"PAUSING": func(t *testing.T) *pair {
 			p := withAppendInFlight(t)
 			_, err := try(t, p.Mirror, api.CommandPause, api.Options{})
-			must(t, err)
+			must.Succeed(t, err)
 			return p
 		},
 		"EPOCH_FENCING": withAppendInFlight,
@@ -177,11 +175,12 @@ func TestAStopWorksFromEveryStateAfterAnEngineRestart(t *testing.T) {
 			p.WaitCaughtUp(t, p.src, p.topic)
 			held := p.dstLink.HoldRequest(kafkatest.HasKey(kmsg.IncrementalAlterConfigs))
 			_, err := try(t, p.Mirror, api.CommandStop, api.Options{})
-			must(t, err)
+			must.Succeed(t, err)
 			held.Wait(t)
 			p.WaitState(t, p.topic, api.StateStopping)
 			return p
 		},
+		"ULE_RECOVERY":             withReplicaBehindAfterTruncation,
 		"LOG_ALIGNMENT":            withFillerInTheLog,
 		"FAILED, source gone":      withSourceDown,
 		"FAILED, topic deleted":    withSourceTopicDeleted,
@@ -199,9 +198,7 @@ func TestAStopWorksFromEveryStateAfterAnEngineRestart(t *testing.T) {
 			p.Run(t, api.CommandStop)
 			holdsOnlyTheSourcesRecords(t, p)
 			end := p.dst.EndOffsets(t, p.topic)[0]
-			if next := write(t, p.dst, p.topic, 1)[0].Offset; next != end {
-				t.Errorf("the first write took offset %d, want %d", next, end)
-			}
+			p.dst.AssertNextOffset(t, p.topic, 0, end)
 		})
 	}
 }
@@ -225,7 +222,7 @@ func holdsOnlyTheSourcesRecords(t *testing.T, p *pair) {
 		return
 	}
 	want := read(t, p.src, p.topic)
-	must(t, kafkatest.Diff(want[:len(want)-len(kafkatest.From(want, last))], got))
+	must.Succeed(t, kafkatest.Diff(want[:len(want)-len(kafkatest.From(want, last))], got))
 }
 
 func withAppendInFlight(t *testing.T) *pair {
@@ -242,8 +239,40 @@ func withFillerInTheLog(t *testing.T) *pair {
 	p.src.DeleteRecords(t, p.topic, 0, 600)
 	held := p.dstLink.HoldReply(kafkatest.Writes(p.topic))
 	_, err := p.Engine.API(t).PutTopic(patient(t), p.Name, p.topic, api.TopicSpec{}, api.Options{})
-	must(t, err)
+	must.Succeed(t, err)
 	held.Wait(t)
+	return p
+}
+
+// The proxies stand in for both an unclean election on the source and a replica of the rebuilt topic that never catches up.
+func withReplicaBehindAfterTruncation(t *testing.T) *pair {
+	p := mirrored(t, 1, 10)
+	p.spec.OnSourceTruncation = api.TruncationRebuild
+	p.Put(t, p.spec)
+	old, err := p.dst.Admin(t).ListTopics(patient(t), p.topic)
+	must.Succeed(t, err)
+	var recreated atomic.Bool
+	p.dstLink.RewriteReplies(func(_ kmsg.Request, response kmsg.Response) {
+		metadata, ok := response.(*kmsg.MetadataResponse)
+		for i := 0; ok && i < len(metadata.Topics); i++ {
+			if topic := metadata.Topics[i]; len(topic.Partitions) > 0 && *topic.Topic == p.topic && topic.TopicID != old[p.topic].ID {
+				recreated.Store(true)
+				topic.Partitions[0].Replicas = append(topic.Partitions[0].Replicas, 2)
+			}
+		}
+	})
+	p.srcLink.Down()
+	p.srcLink.RewriteReplies(func(_ kmsg.Request, response kmsg.Response) {
+		if epochs, ok := response.(*kmsg.OffsetForLeaderEpochResponse); ok && !recreated.Load() {
+			epochs.Topics[0].Partitions[0].EndOffset = 5
+		}
+	})
+	p.WaitFailed(t, p.topic, 0, api.CauseSourceUnavailable)
+	write(t, p.src, p.topic, 5)
+	p.srcLink.Up()
+	p.WaitPartition(t, p.topic, 0, "waits for its replica", func(s api.PartitionStatus) bool {
+		return s.State == api.StateULERecovery && s.DestinationOffset == 15
+	})
 	return p
 }
 

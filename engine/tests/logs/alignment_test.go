@@ -11,6 +11,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/logtest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // alignment is a mirror whose engine reaches the destination through a proxy, so that a test can catch it at any step.
@@ -36,7 +37,7 @@ func newAlignment(t *testing.T, s seed, configs ...string) alignment {
 func (a alignment) declare(t *testing.T) {
 	t.Helper()
 	_, err := a.mirror.Engine.API(t).PutTopic(t.Context(), a.mirror.Name, a.topic, api.TopicSpec{}, api.Options{})
-	check(t, err)
+	must.Succeed(t, err)
 }
 
 // sets matches a change of the topic's config to the value.
@@ -142,9 +143,9 @@ func TestAStopDuringAlignmentLeavesNoFiller(t *testing.T) {
 			hold.Wait(t)
 			client := a.mirror.Engine.API(t)
 			stop, err := client.Run(t.Context(), a.mirror.Name, api.CommandStop, api.CommandRequest{}, api.Options{})
-			check(t, err)
+			must.Succeed(t, err)
 			hold.Release()
-			check(t, client.Wait(t.Context(), stop.Target))
+			must.Succeed(t, client.Wait(t.Context(), stop.Target))
 
 			end := a.destination.EndOffsets(t, a.topic)[0]
 			want := slices.DeleteFunc(c.seed.log.Committed(0), func(r logtest.Record) bool { return r.Offset >= end })
@@ -153,7 +154,7 @@ func TestAStopDuringAlignmentLeavesNoFiller(t *testing.T) {
 			requireEqual(t, "the records left", append([]logtest.Record(nil), want...), got)
 			requireOwnConfigs(t, a.source, a.destination, a.topic)
 			requireVerified(t, a.mirror)
-			requireNextWriteAt(t, a.destination, a.topic, 0, end)
+			a.destination.AssertNextOffset(t, a.topic, 0, end)
 		})
 	}
 }

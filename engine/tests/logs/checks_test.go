@@ -11,6 +11,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // requireStillMirrors writes to a partition of the source, and waits for the copy.
@@ -34,7 +35,7 @@ func TestAForeignWriteFailsAnIdlePartitionAlone(t *testing.T) {
 	destination.Produce(t, kafkatest.Records(topic, 0, 1))
 
 	failed := m.WaitFailed(t, topic, 0, api.CauseDiverged)
-	requireMentions(t, failed.ErrorMessage, "123", "--rebuild")
+	must.Mention(t, failed.ErrorMessage, "123", "--rebuild")
 	requireEqual(t, "the retry count", -1, failed.RetryAttempt)
 	source.Produce(t, kafkatest.Records(topic, 0, 5))
 	requireStillMirrors(t, m, source, topic, 1)
@@ -60,7 +61,7 @@ func TestAForeignWriteDisplacesAtMostOneBatch(t *testing.T) {
 	destination.Produce(t, kafkatest.Records(topic, 0, 1))
 	hold.Release()
 
-	requireMentions(t, m.WaitFailed(t, topic, 0, api.CauseDiverged).ErrorMessage, "123", "124", "--rebuild")
+	must.Mention(t, m.WaitFailed(t, topic, 0, api.CauseDiverged).ErrorMessage, "123", "124", "--rebuild")
 	requireStillMirrors(t, m, source, topic, 1)
 	requireEqual(t, "the failed partition's log end", 123+1+10, destination.EndOffsets(t, topic)[0])
 }
@@ -84,7 +85,7 @@ func TestAForeignWriteJustBeforeAMarkerIsNotCountedAsMirrored(t *testing.T) {
 	source.Fill(t, topic, 10)
 	hold.Release()
 
-	requireMentions(t, m.WaitFailed(t, topic, 0, api.CauseDiverged).ErrorMessage, "wrote to the destination at offset 123")
+	must.Mention(t, m.WaitFailed(t, topic, 0, api.CauseDiverged).ErrorMessage, "wrote to the destination at offset 123")
 	spec.State = api.Stopped
 	m.Put(t, spec)
 	m.WaitPartition(t, topic, 0, "has mirrored what came before the foreign write", func(p api.PartitionStatus) bool {
@@ -122,7 +123,7 @@ func TestADeletedSourceTopicFailsForGood(t *testing.T) {
 
 	source.DeleteTopic(t, topic)
 
-	requireMentions(t, m.WaitFailed(t, topic, 0, api.CauseSourceTopicDeleted).ErrorMessage, topic)
+	must.Mention(t, m.WaitFailed(t, topic, 0, api.CauseSourceTopicDeleted).ErrorMessage, topic)
 	for range 3 {
 		waitForRefresh(t, m)
 		p := m.WaitTopic(t, topic, "is listed", func(api.TopicStatus) bool { return true }).Partitions[0]
@@ -195,7 +196,7 @@ func TestAReplacedTopicIsNeverContinued(t *testing.T) {
 	m.Engine.Thaw()
 
 	for cause, topic := range topics {
-		requireMentions(t, m.WaitFailed(t, topic, 0, cause).ErrorMessage, "--rebuild")
+		must.Mention(t, m.WaitFailed(t, topic, 0, cause).ErrorMessage, "--rebuild")
 	}
 	requireStillMirrors(t, m, source, other, 0)
 	requireEqual(t, "the log end under a new source topic", []int64{10}, destination.EndOffsets(t, topics[api.CauseSourceTopicRecreated]))
@@ -223,7 +224,7 @@ func TestAnotherClusterAtTheSourcesAddressFailsOnlyItsMirror(t *testing.T) {
 
 	replaced.Store(true)
 
-	requireMentions(t, m.WaitFailed(t, topic, 0, api.CauseSourceClusterChanged).ErrorMessage, pinned, impostor)
+	must.Mention(t, m.WaitFailed(t, topic, 0, api.CauseSourceClusterChanged).ErrorMessage, pinned, impostor)
 	source.Fill(t, topic, 10)
 	requireStillMirrors(t, direct, source, other, 0)
 	requireEqual(t, "the failed partition's log end", []int64{10}, destination.EndOffsets(t, topic))
@@ -251,7 +252,7 @@ func TestACorruptBatchIsNeverWritten(t *testing.T) {
 	damaged.Store(true)
 	source.Fill(t, topic, 10)
 
-	requireMentions(t, m.WaitFailed(t, topic, 0, api.CauseUnreadableBatch).ErrorMessage, "offset 10", "checksum")
+	must.Mention(t, m.WaitFailed(t, topic, 0, api.CauseUnreadableBatch).ErrorMessage, "offset 10", "checksum")
 	requireStillMirrors(t, m, source, topic, 1)
 	requireEqual(t, "the failed partition's log end", 10, destination.EndOffsets(t, topic)[0])
 
@@ -287,5 +288,5 @@ func TestADestinationWithoutMarkersIsRefused(t *testing.T) {
 	_, err := engine.API(t).PutMirror(t.Context(), "refused", enginetest.Spec(source), api.Options{})
 
 	requireEqual(t, "the error's code", api.CodeUnsupported, api.CodeOf(err))
-	requireMentions(t, err.Error(), "WriteTxnMarkers")
+	must.Mention(t, err.Error(), "WriteTxnMarkers")
 }

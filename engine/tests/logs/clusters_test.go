@@ -11,6 +11,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/logtest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // unlikeDefaults are broker defaults that would each damage or refuse a copy.
@@ -32,15 +33,8 @@ var ownPair = sync.OnceValues(func() ([]*kafkatest.Cluster, error) {
 func ownClusters(t testing.TB) (source, destination *kafkatest.Cluster) {
 	t.Helper()
 	pair, err := ownPair()
-	check(t, err)
+	must.Succeed(t, err)
 	return pair[0], pair[1]
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // seed is a partition to plant. If end is set, an empty segment begins there.
@@ -67,7 +61,7 @@ func plantAs(t testing.TB, cluster *kafkatest.Cluster, topic string, seeds []see
 		folder := filepath.Join(cluster.Broker(1).DataDir(), fmt.Sprintf("%s-%d", topic, partition))
 		kafkatest.Eventually(t, "a deleted topic's folder makes way", func() error { return os.Mkdir(folder, 0o700) })
 		write := func(base int64, segment []byte) {
-			check(t, os.WriteFile(filepath.Join(folder, fmt.Sprintf("%020d.log", base)), segment, 0o600))
+			must.Succeed(t, os.WriteFile(filepath.Join(folder, fmt.Sprintf("%020d.log", base)), segment, 0o600))
 		}
 		if len(s.log) > 0 {
 			write(s.log.Start(), s.log.Encode())

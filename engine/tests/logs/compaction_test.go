@@ -89,7 +89,7 @@ func TestALogThatEndsInAHoleIsCopiedToItsEnd(t *testing.T) {
 
 	requireEqual(t, "the records that verify compared", 5, requireVerified(t, m))
 	m.Run(t, api.CommandPromote)
-	requireNextWriteAt(t, destination, topic, 0, 40)
+	destination.AssertNextOffset(t, topic, 0, 40)
 }
 
 func TestOldKeysSurviveADestinationWithShortRetention(t *testing.T) {
@@ -135,11 +135,11 @@ func TestFallingBehindTheTombstonesLeavesAWarning(t *testing.T) {
 	cleanUntil(t, source, topic, 0, 2)
 	m.Engine.Restart(t)
 
-	warned := func(s api.TopicStatus) bool { return mentions(s.Warnings, "tombstones") }
+	warned := func(s api.TopicStatus) bool { return anyHolds(s.Warnings, "tombstones") }
 	m.WaitTopic(t, topic, "warns of missed tombstones", warned)
 	m.WaitPartition(t, topic, 0, "catches up", func(p api.PartitionStatus) bool { return p.DestinationOffset > 3 && p.Lag == 0 })
 	kafkatest.Eventually(t, "verify names the missed tombstones", func() error {
-		if p := verify(t, m).Partitions[0]; p.Cleaned != 1 || !mentions(p.Notes, "missed tombstones") {
+		if p := verify(t, m).Partitions[0]; p.Cleaned != 1 || !anyHolds(p.Notes, "missed tombstones") {
 			return fmt.Errorf("it says %+v", p)
 		}
 		return nil

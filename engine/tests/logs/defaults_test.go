@@ -2,9 +2,6 @@ package logs
 
 import (
 	"crypto/rand"
-	"fmt"
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -14,6 +11,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // The destination of these tests has unlikeDefaults.
@@ -93,42 +91,25 @@ func TestAFiveMegabyteRecordCopiesUntuned(t *testing.T) {
 	requireEqual(t, "the limit after the failover", "100000", destination.TopicConfigs(t, lowered)["max.message.bytes"])
 }
 
-// startEngineAs runs an engine as a new user of the destination, who may do anything.
-func startEngineAs(t *testing.T, destination *kafkatest.Cluster, user string) *enginetest.Engine {
-	t.Helper()
-	destination.SetUser(t, user, "password")
-	_, err := destination.Admin(t).CreateACLs(t.Context(),
-		kadm.NewACLs().Allow("User:"+user).Topics("*").Groups("*").TransactionalIDs("*").Clusters().
-			ResourcePatternType(kadm.ACLPatternLiteral).Operations(kadm.OpAll))
-	check(t, err)
-	file := filepath.Join(t.TempDir(), "client.properties")
-	check(t, os.WriteFile(file, fmt.Appendf(nil, "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=SCRAM-SHA-512\n"+
-		"sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username=%q password=\"password\";\n", user), 0o600))
-	return enginetest.Start(t, destination, enginetest.Options{
-		Bootstrap: destination.Listener(kafkatest.SCRAMListener)[0], Args: []string{"--command-config", file},
-	})
-}
-
 func TestARefusedBatchStopsOnlyItsPartition(t *testing.T) {
 	t.Parallel()
 	source, destination := ownClusters(t)
 	topic, user := source.NewTopic(t, 2), kafkatest.Name("engine")
 	source.Fill(t, topic, 5)
-	m := startEngineAs(t, destination, user).CreateMirror(t, enginetest.Spec(source), topic)
+	destination.SetUser(t, user, "password")
+	destination.CreateACLs(t, kafkatest.Allow(user, kadm.OpAll).Topics("*").Groups("*").TransactionalIDs("*").Clusters())
+	m := enginetest.Start(t, destination, enginetest.As(t, destination, user, "password")).CreateMirror(t, enginetest.Spec(source), topic)
 	m.WaitCaughtUp(t, source, topic)
-	admin := destination.Admin(t)
-	noRoom := kadm.NewACLs().Deny("User:" + user).DenyHosts("*").Topics(topic).ResourcePatternType(kadm.ACLPatternLiteral).Operations(kadm.OpAlterConfigs)
-	_, err := admin.CreateACLs(t.Context(), noRoom)
-	check(t, err)
+	noRoom := kafkatest.Deny(user, kadm.OpAlterConfigs).Topics(topic)
+	destination.CreateACLs(t, noRoom)
 
 	source.SetTopicConfigs(t, topic, "max.message.bytes=6000000")
 	produceLarge(t, source, topic)
 
-	requireMentions(t, m.WaitFailed(t, topic, 0, api.CauseBatchRefused).ErrorMessage, "max.message.bytes", "recover")
+	must.Mention(t, m.WaitFailed(t, topic, 0, api.CauseBatchRefused).ErrorMessage, "max.message.bytes", "recover")
 	requireStillMirrors(t, m, source, topic, 1)
 
-	_, err = admin.DeleteACLs(t.Context(), noRoom)
-	check(t, err)
+	destination.DeleteACLs(t, noRoom)
 	m.Run(t, api.CommandRecover)
 	m.WaitCaughtUp(t, source, topic)
 }

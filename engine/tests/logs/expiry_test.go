@@ -10,6 +10,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/batch"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 func TestExpiredRecordsAreReportedAndLaterOffsetsStayEqual(t *testing.T) {
@@ -31,7 +32,7 @@ func TestExpiredRecordsAreReportedAndLaterOffsetsStayEqual(t *testing.T) {
 	partitions := m.WaitState(t, topic, api.StateMirroring).Partitions
 	requireEqual(t, "the lost ranges, after a restart", [][]api.OffsetRange{{{From: 100, To: 250}}, nil},
 		[][]api.OffsetRange{partitions[0].Lost, partitions[1].Lost})
-	if p := verify(t, m).Partitions[0]; p.Verdict != api.VerdictEqual || !mentions(p.Notes, "expired 150 offsets") {
+	if p := verify(t, m).Partitions[0]; p.Verdict != api.VerdictEqual || !anyHolds(p.Notes, "expired 150 offsets") {
 		t.Errorf("verify says %+v", p)
 	}
 }
@@ -40,7 +41,7 @@ func TestExpiredRecordsAreReportedAndLaterOffsetsStayEqual(t *testing.T) {
 func appendMillions(t *testing.T, cluster *kafkatest.Cluster, topic string, millions int) {
 	t.Helper()
 	topics, err := cluster.Admin(t).ListTopics(t.Context(), topic)
-	check(t, err)
+	must.Succeed(t, err)
 	leader := cluster.Client(t).Broker(int(topics[topic].Partitions[0].Leader))
 	for range millions {
 		request := kmsg.NewPtrProduceRequest()
@@ -49,8 +50,8 @@ func appendMillions(t *testing.T, cluster *kafkatest.Cluster, topic string, mill
 			Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batch.Filler(1_000_000, time.Now())}},
 		}}
 		response, err := request.RequestWith(t.Context(), leader)
-		check(t, err)
-		check(t, kerr.ErrorForCode(response.Topics[0].Partitions[0].ErrorCode))
+		must.Succeed(t, err)
+		must.Succeed(t, kerr.ErrorForCode(response.Topics[0].Partitions[0].ErrorCode))
 	}
 }
 
@@ -70,7 +71,7 @@ func TestAHugeLossWaitsForRecover(t *testing.T) {
 	m.Engine.Restart(t)
 
 	failed := m.WaitFailed(t, topic, 0, api.CauseRecordsExpired)
-	requireMentions(t, failed.ErrorMessage, "offsets 10 to 11000009", "recover")
+	must.Mention(t, failed.ErrorMessage, "offsets 10 to 11000009", "recover")
 	requireStillMirrors(t, m, source, topic, 1)
 	requireEqual(t, "the log end while the partition waits", 10, destination.EndOffsets(t, topic)[0])
 

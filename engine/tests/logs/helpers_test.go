@@ -3,11 +3,8 @@ package logs
 import (
 	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -58,20 +55,9 @@ func requireVerified(t testing.TB, m *enginetest.Mirror) (records int64) {
 // waitMetric waits until the topic's counter has a value that accept takes.
 func waitMetric(t *testing.T, m *enginetest.Mirror, name, topic string, accept func(int64) bool) {
 	t.Helper()
-	line := regexp.MustCompile(`(?m)^kafka_mirror_` + name + `\{.*topic="` + regexp.QuoteMeta(topic) + `".*\} (\S+)$`)
 	kafkatest.Eventually(t, "the metric "+name, func() error {
-		response, err := http.Get(m.Engine.Endpoint() + "/metrics")
-		if err != nil {
-			return err
-		}
-		defer response.Body.Close()
-		body, err := io.ReadAll(response.Body)
-		match := line.FindSubmatch(body)
-		if err != nil || match == nil {
-			return fmt.Errorf("it is missing from %d bytes of metrics (error %w)", len(body), err)
-		}
-		if value, err := strconv.ParseFloat(string(match[1]), 64); err != nil || !accept(int64(value)) {
-			return fmt.Errorf("it is %s", match[1])
+		if value := m.Engine.Metric(t, "kafka_mirror_"+name+`\{.*topic="`+regexp.QuoteMeta(topic)+`".*\}`); !accept(int64(value)) {
+			return fmt.Errorf("it is %v", value)
 		}
 		return nil
 	})
@@ -81,15 +67,6 @@ func requireEqual[T any](t testing.TB, what string, want, got T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Fatalf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
-func requireMentions(t testing.TB, message string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(message, part) {
-			t.Errorf("%q does not mention %q", message, part)
-		}
 	}
 }
 
@@ -107,14 +84,6 @@ func requireOwnConfigs(t testing.TB, source, destination *kafkatest.Cluster, top
 	}
 }
 
-// requireNextWriteAt writes one record to a partition that has failed over.
-func requireNextWriteAt(t *testing.T, destination *kafkatest.Cluster, topic string, partition int32, want int64) {
-	t.Helper()
-	records := kafkatest.Records(topic, partition, 1)
-	destination.Produce(t, records)
-	requireEqual(t, "the offset of the first write after the failover", want, records[0].Offset)
-}
-
 // keyed returns a record for partition 0. A nil value makes a tombstone.
 func keyed(topic, key string, value []byte) *kgo.Record {
 	return &kgo.Record{Topic: topic, Key: []byte(key), Value: value}
@@ -128,6 +97,6 @@ func offsetsOf(records []*kgo.Record) []int64 {
 	return offsets
 }
 
-func mentions(lines []string, part string) bool {
+func anyHolds(lines []string, part string) bool {
 	return slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, part) })
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 func TestAStoredOffsetFindsItsRecordAfterAFailover(t *testing.T) {
@@ -27,8 +28,8 @@ func TestAStoredOffsetFindsItsRecordAfterAFailover(t *testing.T) {
 	consumer := destination.Client(t, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {0: kgo.NewOffset().At(750)}}))
 	ctx, cancel := context.WithTimeout(t.Context(), kafkatest.Patience)
 	defer cancel()
-	check(t, kafkatest.Diff(written[750:751], consumer.PollRecords(ctx, 1).Records()))
-	requireNextWriteAt(t, destination, topic, 0, 1000)
+	must.Succeed(t, kafkatest.Diff(written[750:751], consumer.PollRecords(ctx, 1).Records()))
+	destination.AssertNextOffset(t, topic, 0, 1000)
 }
 
 func TestAHighLogStartIsReachedWithOrWithoutRecords(t *testing.T) {
@@ -77,7 +78,7 @@ func TestStartFromChoosesTheFirstRecord(t *testing.T) {
 			return p.State == api.StateMirroring && p.DestinationOffset == 110 && p.LostOffsets == 0
 		})
 		want := kafkatest.From(source.Read(t, topic, 0, kafkatest.ReadCommitted), start)
-		check(t, kafkatest.Diff(want, destination.Read(t, topic, 0, kafkatest.ReadUncommitted)))
+		must.Succeed(t, kafkatest.Diff(want, destination.Read(t, topic, 0, kafkatest.ReadUncommitted)))
 		requireEqual(t, "the log start", []int64{start}, destination.StartOffsets(t, topic))
 		total += 110 - start
 	}

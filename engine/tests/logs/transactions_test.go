@@ -7,6 +7,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // KIP-1279 copies open transactions and aborts them at the failover, so its log ends after the source's.
@@ -43,6 +44,6 @@ func TestAFailoverLeavesNoTransactionOpen(t *testing.T) {
 		moved.Commit(t)
 		want = append(want, records...)
 	}
-	check(t, kafkatest.Diff(want, destination.Read(t, topic, 0, kafkatest.ReadCommitted)))
+	must.Succeed(t, kafkatest.Diff(want, destination.Read(t, topic, 0, kafkatest.ReadCommitted)))
 	requireEqual(t, "the records that verify compared, up to the failover", 20, requireVerified(t, m))
 }

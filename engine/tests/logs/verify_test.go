@@ -16,6 +16,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/logtest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 func TestVerifyNamesTheFirstDifference(t *testing.T) {
@@ -44,7 +45,7 @@ func TestVerifyNamesTheFirstDifference(t *testing.T) {
 	plain, compacted := plant(t, source, originals), plant(t, source, originals, compact)
 	m := startMirror(t, source, destination, plain, compacted)
 	m.WaitCaughtUp(t, source, plain, compacted)
-	requireMentions(t, m.Engine.CLI(t, "verify", "--mirror", m.Name), "Equal. Partitions: 10, records: 100.")
+	must.Mention(t, m.Engine.CLI(t, "verify", "--mirror", m.Name), "Equal. Partitions: 10, records: 100.")
 
 	// Paused, the engine does not look at the logs that replace its own.
 	m.Run(t, api.CommandPause)
@@ -69,8 +70,8 @@ func TestVerifyNamesTheFirstDifference(t *testing.T) {
 	}
 	out := m.Engine.TryCLI(t, "verify", "--mirror", m.Name, "--topics", plain)
 	requireEqual(t, "the exit status", 5, out.ExitCode)
-	requireMentions(t, out.Stderr, plain+"/0 differs at offset 6: the value differs at byte 5", "4 of 5")
-	requireMentions(t, out.Stdout, "the source's record 6 is at offset 7 on the destination")
+	must.Mention(t, out.Stderr, plain+"/0 differs at offset 6: the value differs at byte 5", "4 of 5")
+	must.Mention(t, out.Stdout, "the source's record 6 is at offset 7 on the destination")
 	if strings.Contains(out.Stderr, "\r") {
 		t.Errorf("without a terminal it drew %q", out.Stderr)
 	}
@@ -81,6 +82,7 @@ func TestVerifyHoldsWhileWritesAndBothCleanersGoOn(t *testing.T) {
 	source, destination := sharedClusters(t)
 	topic := source.NewTopic(t, 1, eagerCleaner...)
 	m := startMirror(t, source, destination, topic)
+	m.WaitState(t, topic, api.StateMirroring)
 	producer := source.Client(t, kgo.ProducerLinger(0))
 	ctx, stop := context.WithCancel(t.Context())
 	var writer sync.WaitGroup
@@ -121,7 +123,7 @@ func TestVerifyAllowsForEitherSidesRetention(t *testing.T) {
 	destination.Fill(t, topic, 9)
 
 	requireEqual(t, "the records that verify compared", 70+55, requireVerified(t, m))
-	requireMentions(t, m.Engine.CLI(t, "verify", "--mirror", m.Name),
+	must.Mention(t, m.Engine.CLI(t, "verify", "--mirror", m.Name),
 		"offsets below 30 are no longer on the source", "offsets 0 to 44 are only on the source", "last 7 offsets are not copied")
 }
 
@@ -142,6 +144,6 @@ func TestVerifyFailsWhenItCannotCompare(t *testing.T) {
 	} {
 		out := m.Engine.TryCLI(t, append([]string{"verify"}, args...)...)
 		requireEqual(t, "the exit status", 1, out.ExitCode)
-		requireMentions(t, out.Stderr, want)
+		must.Mention(t, out.Stderr, want)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 func TestTheOldestSource(t *testing.T) {
@@ -37,7 +38,7 @@ func mirrorAndFailOver(t *testing.T, source, destination *kafkatest.Cluster) {
 	requireEqual(t, "the records that verify compared", 500-42+10, requireVerified(t, m))
 	m.Run(t, api.CommandPromote)
 	requireEqual(t, "the group's offset", 300, destination.Committed(t, group, topic, 0))
-	requireNextWriteAt(t, destination, topic, 0, 522)
+	destination.AssertNextOffset(t, topic, 0, 522)
 }
 
 const (
@@ -79,7 +80,7 @@ func mirrorOldFormats(t *testing.T, source, destination *kafkatest.Cluster, kcat
 		for i := range want {
 			want[i].Timestamp = got[i].Timestamp
 		}
-		check(t, kafkatest.Diff(want, got))
+		must.Succeed(t, kafkatest.Diff(want, got))
 		format := "%o %T %k %s"
 		if configs[0] == formatV0 {
 			// kcat prints 0 where the format has no timestamp.

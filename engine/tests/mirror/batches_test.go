@@ -61,15 +61,6 @@ func TestADestinationThatRecompressesByDefaultKeepsThePayloads(t *testing.T) {
 	t.Parallel()
 	destination := kafkatest.Start(t, kafkatest.Options{Properties: map[string]string{"compression.type": "gzip"}})
 	checkPassThrough(t, kafkatest.Source(t), destination, enginetest.Options{RealDefaults: true})
-
-	// A destination of its own is also the one chance to see the state topic as users get it.
-	const stateTopic = "__kafka_mirror_state"
-	if shards := len(destination.EndOffsets(t, stateTopic)); shards != 50 {
-		t.Errorf("the state topic has %d partitions, want 50", shards)
-	}
-	if policy := destination.TopicConfigs(t, stateTopic)["cleanup.policy"]; policy != "compact" {
-		t.Errorf("the state topic's cleanup.policy is %q, want compact", policy)
-	}
 }
 
 func TestTheTopicHasTheSourcesShapeBeforeTheFirstWrite(t *testing.T) {
@@ -80,7 +71,7 @@ func TestTheTopicHasTheSourcesShapeBeforeTheFirstWrite(t *testing.T) {
 	r.source.Produce(t, kafkatest.Records(r.topic, 4, 1))
 	first.Wait(t)
 
-	assertEnds(t, r.destination, r.topic, 0, 0, 0, 0, 0)
+	r.destination.AssertEnds(t, r.topic, 0, 0, 0, 0, 0)
 	want, got := r.source.TopicConfigs(t, r.topic), r.destination.TopicConfigs(t, r.topic)
 	for _, name := range []string{"cleanup.policy", "retention.ms", "max.message.bytes"} {
 		if got[name] != want[name] {

@@ -98,11 +98,11 @@ func TestALateWriteCannotLandAfterAFailover(t *testing.T) {
 		r.engine.Restart(t)
 		failOver(t, r.mirror, r.toSource.Cluster)
 		end := r.destination.EndOffsets(t, r.topic)[0]
-		writeOne(t, r.destination, r.topic, 0, end)
+		r.destination.AssertNextOffset(t, r.topic, 0, end)
 
 		late.Release()
 		late.WaitAnswered(t)
-		assertEnds(t, r.destination, r.topic, end+1)
+		r.destination.AssertEnds(t, r.topic, end+1)
 	})
 }
 
@@ -120,7 +120,7 @@ func TestSIGTERMUnderLoadHandsOverCleanly(t *testing.T) {
 	r.toSource.Down()
 	r.engine.Restart(t)
 	r.mirror.Run(t, api.CommandStop)
-	assertEnds(t, r.destination, r.topic, ends...)
+	r.destination.AssertEnds(t, r.topic, ends...)
 
 	r.toSource.Up()
 	r.mirror.Run(t, api.CommandStart)

@@ -35,7 +35,7 @@ func TestFailoverWithTheSourceKilled(t *testing.T) {
 		}
 	}
 	for partition := range int32(2) {
-		logs[partition] = append(logs[partition], writeOne(t, destination, topic, partition, 100))
+		logs[partition] = append(logs[partition], destination.AssertNextOffset(t, topic, partition, 100))
 		assertReads(t, destination, topic, partition, logs[partition])
 	}
 	for partition, got := range consume(t, destination, group, topic, (101-37)+(101-100)) {
@@ -84,7 +84,7 @@ func TestFailoverByARestartedEngineWhoseSourceHangs(t *testing.T) {
 	r.toSource.Up()
 	r.engine.Restart(t)
 	r.mirror.WaitState(t, r.topic, api.StateStopped)
-	assertReads(t, r.destination, r.topic, 0, append(copied, writeOne(t, r.destination, r.topic, 0, 10)))
+	assertReads(t, r.destination, r.topic, 0, append(copied, r.destination.AssertNextOffset(t, r.topic, 0, 10)))
 	if got := r.destination.Committed(t, group, r.topic, 0); got != 6 {
 		t.Errorf("the group is at %d, want 6", got)
 	}

@@ -1,7 +1,6 @@
 package mirror
 
 import (
-	"slices"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -56,13 +55,6 @@ func failOver(t *testing.T, mirror *enginetest.Mirror, source *kafkatest.Cluster
 	mirror.Put(t, spec)
 }
 
-func assertEnds(t *testing.T, cluster *kafkatest.Cluster, topic string, want ...int64) {
-	t.Helper()
-	if got := cluster.EndOffsets(t, topic); !slices.Equal(got, want) {
-		t.Fatalf("the logs end at %v, want %v", got, want)
-	}
-}
-
 // assertReads checks a partition at both isolation levels.
 func assertReads(t *testing.T, cluster *kafkatest.Cluster, topic string, partition int32, want []*kgo.Record) {
 	t.Helper()
@@ -71,15 +63,4 @@ func assertReads(t *testing.T, cluster *kafkatest.Cluster, topic string, partiti
 			t.Fatalf("partition %d, %s: %v", partition, isolation, err)
 		}
 	}
-}
-
-// writeOne writes a record as an application would, and checks the offset that it takes.
-func writeOne(t *testing.T, cluster *kafkatest.Cluster, topic string, partition int32, wantOffset int64) *kgo.Record {
-	t.Helper()
-	records := kafkatest.Records(topic, partition, 1)
-	cluster.Produce(t, records)
-	if got := records[0].Offset; got != wantOffset {
-		t.Fatalf("a new record in partition %d took offset %d, want %d", partition, got, wantOffset)
-	}
-	return records[0]
 }

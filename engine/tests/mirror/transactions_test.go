@@ -37,7 +37,7 @@ func TestTransactionsReadAsOnTheSourceReadCommitted(t *testing.T) {
 	if got, want := len(r.destination.Read(t, r.topic, 1, kafkatest.ReadUncommitted)), 2*(50+4+7); got != want {
 		t.Errorf("the destination shows %d records, want the %d committed ones", got, want)
 	}
-	assertEnds(t, r.destination, r.topic, r.source.EndOffsets(t, r.topic)...)
+	r.destination.AssertEnds(t, r.topic, r.source.EndOffsets(t, r.topic)...)
 }
 
 func TestAnOpenTransactionHoldsBackWhatFollowsItUntilItEnds(t *testing.T) {
@@ -51,10 +51,10 @@ func TestAnOpenTransactionHoldsBackWhatFollowsItUntilItEnds(t *testing.T) {
 	r.mirror.WaitPartition(t, r.topic, 0, "names the open transaction", func(p api.PartitionStatus) bool {
 		return p.SourceOffset == 20 && p.OpenTransactionOffset != nil && *p.OpenTransactionOffset == 10
 	})
-	assertEnds(t, r.destination, r.topic, 10)
+	r.destination.AssertEnds(t, r.topic, 10)
 	transactor.Commit(t)
 	r.waitCaughtUp(t)
-	assertEnds(t, r.destination, r.topic, 21)
+	r.destination.AssertEnds(t, r.topic, 21)
 }
 
 func TestAFailoverLeavesNoTransactionOpen(t *testing.T) {
@@ -72,7 +72,7 @@ func TestAFailoverLeavesNoTransactionOpen(t *testing.T) {
 	failOver(t, r.mirror, r.toSource.Cluster)
 
 	// Behind an open transaction, a read-committed consumer would never get the new record.
-	want := append(r.source.Read(t, r.topic, 0, kafkatest.ReadCommitted), writeOne(t, r.destination, r.topic, 0, 8))
+	want := append(r.source.Read(t, r.topic, 0, kafkatest.ReadCommitted), r.destination.AssertNextOffset(t, r.topic, 0, 8))
 	if len(want) != 4 {
 		t.Fatalf("the source shows %d committed records, want 3", len(want)-1)
 	}

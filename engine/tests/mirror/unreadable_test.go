@@ -54,7 +54,7 @@ func TestABatchThatCannotBeReadStopsOnlyItsPartition(t *testing.T) {
 			}
 			r.source.Fill(t, r.topic, 10)
 			r.mirror.WaitPartition(t, r.topic, 1, "goes on", func(p api.PartitionStatus) bool { return p.DestinationOffset == 40 })
-			assertEnds(t, r.destination, r.topic, 10, 40)
+			r.destination.AssertEnds(t, r.topic, 10, 40)
 
 			mend()
 			r.mirror.Run(t, api.CommandRecover)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/child"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 var screenshots = flag.String("screenshots", "", "a `folder` in which to save pictures of the page")
@@ -38,7 +39,7 @@ func newBrowser(t *testing.T) *browser {
 		t.Fatalf("%v; `scripts/need chromium` installs it", err)
 	}
 	profile, remove, err := child.TempDir("chromium-")
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(remove)
 	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
 		chromedp.ExecPath(program), chromedp.UserDataDir(profile), chromedp.DisableGPU, chromedp.WindowSize(1200, 900),
@@ -55,7 +56,7 @@ func newBrowser(t *testing.T) *browser {
 		release()
 		listening.Wait()
 	})
-	must(t, chromedp.Do(ctx))
+	must.Succeed(t, chromedp.Do(ctx))
 	messages := chromedp.Console(ctx)
 	listening.Go(func() {
 		for message, err := range messages {
@@ -70,19 +71,12 @@ func newBrowser(t *testing.T) *browser {
 	return b
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func run[T any](b *browser, action chromedp.Action[T]) T {
 	b.t.Helper()
 	ctx, cancel := context.WithTimeout(b.ctx, kafkatest.Patience)
 	defer cancel()
 	result, err := chromedp.Run(ctx, action)
-	must(b.t, err)
+	must.Succeed(b.t, err)
 	return result
 }
 
@@ -138,7 +132,7 @@ func (b *browser) until(expression string) {
 func (b *browser) photograph(name string) {
 	b.t.Helper()
 	if *screenshots != "" {
-		must(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), run(b, chromedp.CaptureScreenshot()), 0o644))
+		must.Succeed(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), run(b, chromedp.CaptureScreenshot()), 0o644))
 	}
 }
 
@@ -176,5 +170,5 @@ func (b *browser) answerPrompt(password string) {
 		}
 	})
 	_, err := chromedp.Call(ctx, fetch.Enable, fetch.EnableParams{HandleAuthRequests: new(true)})
-	must(b.t, err)
+	must.Succeed(b.t, err)
 }

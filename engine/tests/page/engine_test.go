@@ -14,6 +14,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 func TestThePageFollowsARealMirrorThroughAFailureAndAFailover(t *testing.T) {
@@ -49,8 +50,8 @@ func TestAnyEngineShowsTheWholePictureToTheReadOnlyToken(t *testing.T) {
 	source, destination := kafkatest.Source(t), kafkatest.Destination(t)
 	token, readToken := rand.Text(), rand.Text()
 	tokenFile, readTokenFile := filepath.Join(t.TempDir(), "full"), filepath.Join(t.TempDir(), "read")
-	must(t, os.WriteFile(tokenFile, []byte(token), 0o600))
-	must(t, os.WriteFile(readTokenFile, []byte(readToken), 0o600))
+	must.Succeed(t, os.WriteFile(tokenFile, []byte(token), 0o600))
+	must.Succeed(t, os.WriteFile(readTokenFile, []byte(readToken), 0o600))
 	first := enginetest.Start(t, destination, enginetest.Options{
 		Shards: shards, Token: token, Args: []string{"--token-file", tokenFile, "--read-token-file", readTokenFile},
 	})
@@ -93,22 +94,22 @@ func TestAnyEngineShowsTheWholePictureToTheReadOnlyToken(t *testing.T) {
 		t.Error("the token is in the page or in an address")
 	}
 
-	must(t, os.WriteFile(readTokenFile, []byte(rand.Text()), 0o600))
+	must.Succeed(t, os.WriteFile(readTokenFile, []byte(rand.Text()), 0o600))
 	b.shows("#offline", "no longer accepts the token")
 }
 
 func get(t *testing.T, url, password string) (status int, body string) {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
-	must(t, err)
+	must.Succeed(t, err)
 	if password != "" {
 		request.SetBasicAuth("", password)
 	}
 	response, err := http.DefaultClient.Do(request)
-	must(t, err)
+	must.Succeed(t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
-	must(t, err)
+	must.Succeed(t, err)
 	return response.StatusCode, string(text)
 }
 

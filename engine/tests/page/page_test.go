@@ -12,6 +12,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	statuspage "github.com/kafka-mirror/terraform-provider-kafka/engine/internal/page"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 func TestThePageFitsEachThemeAndWindow(t *testing.T) {
@@ -30,7 +31,7 @@ func TestThePageFitsEachThemeAndWindow(t *testing.T) {
 		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: look.theme}},
 		})
-		must(t, err)
+		must.Succeed(t, err)
 		run(b, chromedp.EmulateViewport(look.width, look.height))
 		b.until(fmt.Sprintf("innerWidth === %d && document.documentElement.scrollWidth <= innerWidth", look.width))
 		b.until(fmt.Sprintf(`getComputedStyle(document.body).backgroundColor.match(/\d+/)[0] < 128 === %t`, look.theme == "dark"))
@@ -129,7 +130,7 @@ func TestThePageFollowsAnEngineThatStartsAndCanBePaused(t *testing.T) {
 	_, err := chromedp.Call(b.ctx, emulation.SetVirtualTimePolicy, emulation.SetVirtualTimePolicyParams{
 		Policy: emulation.VirtualTimePolicyPauseIfNetworkFetchesPending, Budget: new(90000.0),
 	})
-	must(t, err)
+	must.Succeed(t, err)
 	b.until("'later' in window")
 	if b.count(".mirror") != 1 {
 		t.Error("the page changed while it was paused")

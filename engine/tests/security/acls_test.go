@@ -12,6 +12,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/securitytest"
 )
 
@@ -30,12 +31,12 @@ func grantListed(t *testing.T, cluster *kafkatest.Cluster, section, user, prefix
 		var operations []kadm.ACLOperation
 		for word := range strings.SplitSeq(row[4], ",") {
 			operation, err := kmsg.ParseACLOperation(word)
-			must(t, err)
+			must.Succeed(t, err)
 			operations = append(operations, operation)
 		}
 		pattern, err := kmsg.ParseACLResourcePatternType(row[3])
-		must(t, err)
-		acls, name := allow(user, operations...).ResourcePatternType(pattern), strings.ReplaceAll(strings.Trim(row[2], "` "), "shop-", prefix)
+		must.Succeed(t, err)
+		acls, name := kafkatest.Allow(user, operations...).ResourcePatternType(pattern), strings.ReplaceAll(strings.Trim(row[2], "` "), "shop-", prefix)
 		switch row[1] {
 		case "Topic":
 			acls.Topics(name)
@@ -46,7 +47,7 @@ func grantListed(t *testing.T, cluster *kafkatest.Cluster, section, user, prefix
 		default:
 			acls.Clusters()
 		}
-		grant(t, cluster, acls)
+		cluster.CreateACLs(t, acls)
 	}
 }
 
@@ -79,11 +80,11 @@ func TestWholeLifecycleRunsWithTheListedACLs(t *testing.T) {
 	transactions.Produce(t, kafkatest.Records(orders, 0, 3))
 	transactions.Abort(t)
 	source.Commit(t, group, orders, 0, 15)
-	grant(t, source, allow(app, kadm.OpWrite).Topics(orders))
+	source.CreateACLs(t, kafkatest.Allow(app, kadm.OpWrite).Topics(orders))
 
 	engine := startEngine(t, destination, enginetest.Options{
 		RealDefaults: true, Bootstrap: destination.Listener(kafkatest.SCRAMListener)[0],
-		Args: []string{"--command-config", securitytest.File(t, "security.protocol=SASL_PLAINTEXT\n"+scramProperties(user, securitytest.Password))},
+		Args: []string{"--command-config", securitytest.File(t, kafkatest.LoginProperties(user, securitytest.Password))},
 	})
 	engine.DeleteAtCleanup("__kafka_mirror_state")
 	spec := sourceSpec(site, securitytest.LoginListener, passwordLogin(api.ScramSHA512, user, securitytest.Password))
@@ -95,8 +96,7 @@ func TestWholeLifecycleRunsWithTheListedACLs(t *testing.T) {
 
 	// Discovery, growth, configs and the log start all follow.
 	source.CreateTopic(t, changelog, 1, "cleanup.policy=compact")
-	_, err := source.Admin(t).UpdatePartitions(t.Context(), 2, orders)
-	must(t, err)
+	source.AddPartitions(t, 2, orders)
 	source.SetTopicConfigs(t, orders, "retention.ms=123456789")
 	source.DeleteRecords(t, orders, 0, 12)
 	kafkatest.Eventually(t, "the changes arrive", func() error {
@@ -115,15 +115,15 @@ func TestWholeLifecycleRunsWithTheListedACLs(t *testing.T) {
 	waitTasks(t, mirror)
 
 	// A failover that took writes is undone by a rebuild.
-	appWrites := allow(app, kadm.OpWrite).Topics(orders)
+	appWrites := kafkatest.Allow(app, kadm.OpWrite).Topics(orders)
 	mirror.Run(t, api.CommandStop)
-	waitACLs(t, destination, appWrites, 1)
+	destination.WaitACLs(t, appWrites, 1)
 	destination.Fill(t, orders, 2)
-	_, err = engine.API(t).Run(t.Context(), mirror.Name, api.CommandStart, api.CommandRequest{Rebuild: true}, api.Options{})
-	must(t, err)
+	_, err := engine.API(t).Run(t.Context(), mirror.Name, api.CommandStart, api.CommandRequest{Rebuild: true}, api.Options{})
+	must.Succeed(t, err)
 	mirror.WaitState(t, orders, api.StateMirroring)
 	stillMirrors(t, mirror, source, orders)
-	waitACLs(t, destination, appWrites, 0)
+	destination.WaitACLs(t, appWrites, 0)
 	if saved := destination.Read(t, "__kafka_mirror_diverged."+orders, 0, kafkatest.ReadCommitted); len(saved) == 0 {
 		t.Error("the rebuild saved nothing")
 	}
@@ -133,20 +133,20 @@ func TestWholeLifecycleRunsWithTheListedACLs(t *testing.T) {
 	destination.WaitCommitted(t, group, orders, 0, 20)
 	waitTasks(t, mirror)
 	engine.CLI(t, "delete", "--mirror", mirror.Name)
-	waitACLs(t, destination, appWrites, 1)
+	destination.WaitACLs(t, appWrites, 1)
 }
 
 func TestFilteredACLsFollowOverSASLSSL(t *testing.T) {
 	t.Parallel()
 	site, alice, bob := securitytest.Shared(t), kafkatest.Name("alice"), kafkatest.Name("bob")
 	topic := filledTopic(t, site.Source)
-	reads := func(user string) *kadm.ACLBuilder { return allow(user, kadm.OpRead).Topics(topic) }
-	grant(t, site.Source, reads(alice))
-	grant(t, site.Source, reads(bob))
+	reads := func(user string) *kadm.ACLBuilder { return kafkatest.Allow(user, kadm.OpRead).Topics(topic) }
+	site.Source.CreateACLs(t, reads(alice))
+	site.Source.CreateACLs(t, reads(bob))
 	site.Destination.SetUser(t, alice, securitytest.Password)
 
-	properties := "security.protocol=SASL_SSL\nssl.truststore.location=" + securitytest.File(t, site.Authority.CertPEM) + "\n" +
-		scramProperties(securitytest.User, securitytest.Password)
+	properties := strings.Replace(kafkatest.LoginProperties(securitytest.User, securitytest.Password), "SASL_PLAINTEXT", "SASL_SSL", 1) +
+		"ssl.truststore.location=" + securitytest.File(t, site.Authority.CertPEM) + "\n"
 	engine := startEngine(t, site.Destination, enginetest.Options{
 		Bootstrap: site.Destination.Listener(securitytest.LoginListener)[0], Args: []string{"--command-config", securitytest.File(t, properties)},
 	})
@@ -155,12 +155,11 @@ func TestFilteredACLsFollowOverSASLSSL(t *testing.T) {
 		"%sbootstrap.servers=%s\ntopics.include=%s\nacls.include=TOPIC;.*;READ;ALLOW;User:%s\nmirror.metadata.refresh.interval.ms=1000\n",
 		properties, site.Source.Listener(securitytest.LoginListener)[0], topic, alice)))
 	kafkatest.WaitMirrored(t, site.Source, site.Destination, topic)
-	waitACLs(t, site.Destination, reads(alice), 1)
-	waitACLs(t, site.Destination, reads(bob), 0)
-	must(t, kafkatest.Diff(site.Source.Read(t, topic, 0, kafkatest.ReadCommitted),
+	site.Destination.WaitACLs(t, reads(alice), 1)
+	site.Destination.WaitACLs(t, reads(bob), 0)
+	must.Succeed(t, kafkatest.Diff(site.Source.Read(t, topic, 0, kafkatest.ReadCommitted),
 		site.Destination.As(alice, securitytest.Password).Read(t, topic, 0, kafkatest.ReadCommitted)))
 
-	_, err := site.Source.Admin(t).DeleteACLs(t.Context(), reads(alice))
-	must(t, err)
-	waitACLs(t, site.Destination, reads(alice), 0)
+	site.Source.DeleteACLs(t, reads(alice))
+	site.Destination.WaitACLs(t, reads(alice), 0)
 }

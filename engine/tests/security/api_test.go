@@ -13,6 +13,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/securitytest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/tftest"
 )
@@ -74,7 +75,7 @@ func TestEveryRouteChecksItsToken(t *testing.T) {
 	if diff := cmp.Diff(before, stored()); diff != "" {
 		t.Errorf("something changed:\n%s", diff)
 	}
-	wantText(t, engine.Log(), `"change requested" caller=alice`, `"request refused" caller="read-only token 1"`)
+	must.Mention(t, engine.Log(), `"change requested" caller=alice`, `"request refused" caller="read-only token 1"`)
 }
 
 func TestReadOnlyTokenPlansButCannotAimTheEngine(t *testing.T) {
@@ -86,13 +87,13 @@ func TestReadOnlyTokenPlansButCannotAimTheEngine(t *testing.T) {
 	bait, dialled := listenForDials(t)
 
 	reader, err := api.NewClient(api.ClientConfig{Endpoint: engine.Endpoint(), Token: g.readToken, CACert: g.options.CACert})
-	must(t, err)
+	must.Succeed(t, err)
 	dry, spec := api.Options{DryRun: true}, api.MirrorSpec{Source: api.Source{BootstrapServers: []string{bait}}, Topics: api.Filter{Include: []string{topic + "-.*"}}}
 	for _, name := range []string{mirror.Name, "new"} {
 		result, err := reader.PutMirror(t.Context(), name, spec, dry)
-		wantText(t, fmt.Sprint(result.Plan.Warnings, err), "read-only token")
+		must.Mention(t, fmt.Sprint(result.Plan.Warnings, err), "read-only token")
 		_, err = reader.PreviewTopic(t.Context(), name, topic+"-other", api.TopicPreview{Mirror: spec}, dry)
-		must(t, err)
+		must.Succeed(t, err)
 	}
 
 	w := tftest.New(t, engine.Endpoint())
@@ -117,7 +118,7 @@ resource "kafka_cluster_mirror" "m" {
 func listenForDials(t *testing.T) (string, *atomic.Bool) {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	must.Succeed(t, err)
 	dialled, done := new(atomic.Bool), make(chan struct{})
 	go func() {
 		defer close(done)
@@ -139,6 +140,7 @@ func TestEnginesForwardOverTLSAndReloadTheirFiles(t *testing.T) {
 	g := newGuarded(t, site.Authority)
 	first := startEngine(t, site.Destination, g.options)
 	second := startEngine(t, site.Destination, first.Options)
+	enginetest.WaitShared(t, first, second)
 	topic := filledTopic(t, site.Source)
 
 	authority, token := securitytest.NewAuthority("next"), rand.Text()
@@ -161,7 +163,7 @@ func TestEnginesForwardOverTLSAndReloadTheirFiles(t *testing.T) {
 		mirror.Run(t, api.CommandResume)
 		stillMirrors(t, mirror, site.Source, topic)
 	}
-	wantText(t, first.Log()+second.Log(), "caller=bob", "forwardedFor=127.0.0.1:")
+	must.Mention(t, first.Log()+second.Log(), "caller=bob", "forwardedFor=127.0.0.1:")
 }
 
 func TestEngineRefusesWebPagesAndWhatIsPastItsLimits(t *testing.T) {
@@ -172,11 +174,11 @@ func TestEngineRefusesWebPagesAndWhatIsPastItsLimits(t *testing.T) {
 	spec := func(patterns string) string {
 		return fmt.Sprintf(`{"source":{"bootstrapServers":[%q]},"topics":{"include":[%s]}}`, site.Source.Bootstrap(), patterns)
 	}
-	wantText(t, fmt.Sprint(raw.call(t, put, "", spec(""), "Origin: https://page.invalid")), "403")
-	wantText(t, fmt.Sprint(raw.call(t, put, "", spec(""), "Host: page.invalid")), "403")
-	wantText(t, fmt.Sprint(raw.call(t, put, "", strings.Repeat(" ", 4<<20)+spec(""), "Expect: 100-continue")), "413")
-	wantText(t, fmt.Sprint(raw.call(t, put, "", spec(strings.Repeat(`"a",`, api.MaxPatterns)+`"a"`))), "422", "limit")
-	wantText(t, fmt.Sprint(raw.call(t, put, "", spec(`"`+strings.Repeat("a", 1<<16)+`"`))), "422", "limit")
-	wantText(t, fmt.Sprint(raw.call(t, route{http.MethodPut, put.path + strings.Repeat("m", api.MaxNameLength)}, "", spec(""))), "422", "249")
-	wantText(t, fmt.Sprint(raw.call(t, put, "", spec(""))), "200")
+	must.Mention(t, fmt.Sprint(raw.call(t, put, "", spec(""), "Origin: https://page.invalid")), "403")
+	must.Mention(t, fmt.Sprint(raw.call(t, put, "", spec(""), "Host: page.invalid")), "403")
+	must.Mention(t, fmt.Sprint(raw.call(t, put, "", strings.Repeat(" ", 4<<20)+spec(""), "Expect: 100-continue")), "413")
+	must.Mention(t, fmt.Sprint(raw.call(t, put, "", spec(strings.Repeat(`"a",`, api.MaxPatterns)+`"a"`))), "422", "limit")
+	must.Mention(t, fmt.Sprint(raw.call(t, put, "", spec(`"`+strings.Repeat("a", 1<<16)+`"`))), "422", "limit")
+	must.Mention(t, fmt.Sprint(raw.call(t, route{http.MethodPut, put.path + strings.Repeat("m", api.MaxNameLength)}, "", spec(""))), "422", "249")
+	must.Mention(t, fmt.Sprint(raw.call(t, put, "", spec(""))), "200")
 }

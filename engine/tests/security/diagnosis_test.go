@@ -11,6 +11,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/securitytest"
 )
 
@@ -46,7 +47,7 @@ func TestFailedConnectionIsDiagnosed(t *testing.T) {
 	} {
 		spec := api.MirrorSpec{Source: api.Source{BootstrapServers: c.servers, TLS: c.tls, SASL: c.sasl}}
 		_, err := client.PutMirror(t.Context(), "m", spec, api.Options{})
-		wantText(t, fmt.Sprint(err), c.want)
+		must.Mention(t, fmt.Sprint(err), c.want)
 	}
 	if mirrors, err := client.Mirrors(t.Context()); err != nil || len(mirrors) > 0 {
 		t.Errorf("after only failures, the mirrors are %v: %v", mirrors, err)
@@ -58,20 +59,19 @@ func TestMissingRightIsNamedAndHealsOnceGranted(t *testing.T) {
 	site, user := securitytest.Shared(t), kafkatest.Name("user")
 	topic := filledTopic(t, site.Source)
 	site.Source.SetUser(t, user, securitytest.Password)
-	grant(t, site.Source, allow(user, kadm.OpDescribe, kadm.OpDescribeConfigs).Topics(topic))
+	site.Source.CreateACLs(t, kafkatest.Allow(user, kadm.OpDescribe, kadm.OpDescribeConfigs).Topics(topic))
 	engine := startEngine(t, site.Destination, enginetest.Options{})
 	mirror := engine.CreateMirror(t, sourceSpec(site, securitytest.LoginListener, passwordLogin(api.ScramSHA256, user, securitytest.Password)))
 	_, err := engine.API(t).PutTopic(t.Context(), mirror.Name, topic, api.TopicSpec{}, api.Options{})
-	wantText(t, fmt.Sprint(err), "may not read", topic)
+	must.Mention(t, fmt.Sprint(err), "may not read", topic)
 
-	reads := allow(user, kadm.OpRead).Topics(topic)
-	grant(t, site.Source, reads)
+	reads := kafkatest.Allow(user, kadm.OpRead).Topics(topic)
+	site.Source.CreateACLs(t, reads)
 	mirror.PutTopic(t, topic, api.TopicSpec{})
 	mirror.WaitCaughtUp(t, site.Source, topic)
-	_, err = site.Source.Admin(t).DeleteACLs(t.Context(), reads)
-	must(t, err)
+	site.Source.DeleteACLs(t, reads)
 	waitFailing(t, mirror, topic, "lacks a right on a topic")
-	grant(t, site.Source, reads)
+	site.Source.CreateACLs(t, reads)
 	stillMirrors(t, mirror, site.Source, topic)
 }
 
@@ -86,7 +86,7 @@ func TestEngineWithoutItsDestinationIsAliveAndSaysWhyItIsNotReady(t *testing.T) 
 		return nil
 	})
 	raw := rawAPI{engine.Endpoint(), http.DefaultClient}
-	wantText(t, fmt.Sprint(raw.call(t, route{http.MethodGet, "/healthz"}, "", "")), "200")
-	wantText(t, fmt.Sprint(raw.call(t, route{http.MethodGet, "/readyz"}, "", "")), "503", "the listener speaks TLS")
+	must.Mention(t, fmt.Sprint(raw.call(t, route{http.MethodGet, "/healthz"}, "", "")), "200")
+	must.Mention(t, fmt.Sprint(raw.call(t, route{http.MethodGet, "/readyz"}, "", "")), "503", "the listener speaks TLS")
 	engine.Terminate(t)
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -14,29 +13,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kadm"
-
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/securitytest"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantText(t *testing.T, got string, texts ...string) {
-	t.Helper()
-	for _, text := range texts {
-		if !strings.Contains(got, text) {
-			t.Errorf("got %.600q, want %q", got, text)
-		}
-	}
-}
 
 func newKey() string {
 	key := make([]byte, 32)
@@ -70,11 +52,6 @@ func passwordLogin(mechanism api.Mechanism, user, password string) *api.SASL {
 	return &api.SASL{Mechanism: mechanism, Username: user, Password: api.Secret(password)}
 }
 
-func scramProperties(user, password string) string {
-	return fmt.Sprintf("sasl.mechanism=SCRAM-SHA-512\n"+
-		"sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required \\\n  username=%q password=%q;\n", user, password)
-}
-
 func filledTopic(t *testing.T, cluster *kafkatest.Cluster) string {
 	t.Helper()
 	topic := cluster.NewTopic(t, 2)
@@ -97,37 +74,6 @@ func waitFailing(t *testing.T, mirror *enginetest.Mirror, topic, text string) {
 	})
 }
 
-func allow(user string, operations ...kadm.ACLOperation) *kadm.ACLBuilder {
-	return kadm.NewACLs().Allow("User:" + user).AllowHosts("*").Operations(operations...).ResourcePatternType(kadm.ACLPatternLiteral)
-}
-
-func grant(t *testing.T, cluster *kafkatest.Cluster, acls *kadm.ACLBuilder) {
-	t.Helper()
-	created, err := cluster.Admin(t).CreateACLs(t.Context(), acls)
-	for _, result := range created {
-		err = errors.Join(err, result.Err)
-	}
-	must(t, err)
-	waitACLs(t, cluster, acls, len(created))
-}
-
-// waitACLs waits until the broker has so many ACLs that match the filter.
-func waitACLs(t *testing.T, cluster *kafkatest.Cluster, filter *kadm.ACLBuilder, want int) {
-	t.Helper()
-	admin := cluster.Admin(t)
-	kafkatest.Eventually(t, fmt.Sprintf("%d ACLs match", want), func() error {
-		results, err := admin.DescribeACLs(t.Context(), filter)
-		var found kadm.DescribedACLs
-		for _, result := range results {
-			found, err = append(found, result.Described...), errors.Join(err, result.Err)
-		}
-		if err == nil && len(found) != want {
-			err = fmt.Errorf("found %+v", found)
-		}
-		return err
-	})
-}
-
 // rawAPI calls an engine without the api package's help.
 type rawAPI struct {
 	endpoint string
@@ -139,7 +85,7 @@ type route struct{ method, path string }
 func (r rawAPI) call(t *testing.T, to route, token, body string, headers ...string) (int, string) {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), to.method, r.endpoint+to.path, strings.NewReader(body))
-	must(t, err)
+	must.Succeed(t, err)
 	request.Header.Set("Content-Type", "application/json")
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
@@ -150,10 +96,10 @@ func (r rawAPI) call(t *testing.T, to route, token, body string, headers ...stri
 	}
 	request.Host = request.Header.Get("Host")
 	response, err := r.client.Do(request)
-	must(t, err)
+	must.Succeed(t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
-	must(t, err)
+	must.Succeed(t, err)
 	return response.StatusCode, string(text)
 }
 
@@ -165,7 +111,7 @@ func (r rawAPI) routes(t *testing.T, token, mirror, topic string) []route {
 	var document struct {
 		Paths map[string]map[string]json.RawMessage
 	}
-	must(t, json.Unmarshal([]byte(text), &document))
+	must.Succeed(t, json.Unmarshal([]byte(text), &document))
 	for path, methods := range document.Paths {
 		for method := range methods {
 			routes = append(routes, route{strings.ToUpper(method), strings.NewReplacer("{name}", mirror, "{topic}", topic).Replace(path)})

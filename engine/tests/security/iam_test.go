@@ -20,6 +20,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/securitytest"
 )
 
@@ -29,7 +30,7 @@ const region = "eu-west-1"
 func fakeMSK(t *testing.T, keys aws.Credentials) (*kafkatest.Cluster, *atomic.Int64) {
 	t.Helper()
 	fake, err := kfake.NewCluster(kfake.NumBrokers(1))
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(fake.Close)
 	fake.ControlKey(kmsg.SASLHandshake.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		fake.KeepControl()
@@ -110,7 +111,7 @@ func TestMSKIAMMirrorsFromAFake(t *testing.T) {
 			topic, spec := filledTopic(t, source), enginetest.Spec(source)
 			spec.Source.SASL = passwordLogin(api.AWSMSKIAM, keys.AccessKeyID, "wrong")
 			_, err := engine.API(t).PutMirror(t.Context(), "refused", spec, api.Options{})
-			wantText(t, fmt.Sprint(err), "refused the login")
+			must.Mention(t, fmt.Sprint(err), "refused the login")
 
 			login.Mechanism, spec.Source.SASL = api.AWSMSKIAM, &login
 			mirror := engine.CreateMirror(t, spec, topic)

@@ -18,6 +18,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/securitytest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/tftest"
 )
@@ -58,12 +59,12 @@ func TestPlantedSecretsShowNowhere(t *testing.T) {
 	password, token, key, identity := rand.Text(), rand.Text(), newKey(), site.Authority.Issue(name)
 	topic := filledTopic(t, site.Source)
 	site.Source.SetUser(t, name, password)
-	grant(t, site.Source, allow(name, kadm.OpRead, kadm.OpDescribeConfigs).Topics(topic))
+	site.Source.CreateACLs(t, kafkatest.Allow(name, kadm.OpRead, kadm.OpDescribeConfigs).Topics(topic))
 	engine := startEngine(t, site.Destination, enginetest.Options{
 		Bootstrap: site.Destination.Listener(kafkatest.SCRAMListener)[0], Token: token,
 		Args: []string{
 			"--log-level", "debug", "--token-file", securitytest.File(t, token), "--secret-key-file", securitytest.File(t, key), "--command-config",
-			securitytest.File(t, "security.protocol=SASL_PLAINTEXT\n"+scramProperties(securitytest.User, securitytest.Password)),
+			securitytest.File(t, kafkatest.LoginProperties(securitytest.User, securitytest.Password)),
 		},
 	})
 
@@ -117,7 +118,7 @@ func TestPlantedSecretsShowNowhere(t *testing.T) {
 func allReplies(t *testing.T, raw rawAPI, token string, routes []route, spec api.MirrorSpec) string {
 	t.Helper()
 	data, err := json.Marshal(spec)
-	must(t, err)
+	must.Succeed(t, err)
 	whole, secret := string(data), fmt.Sprintf("%q", string(spec.Source.SASL.Password))
 	bodies := []string{
 		whole, whole[:len(whole)-1], "[" + whole + "]", `{"topic":{},"mirror":` + whole + "}",
@@ -146,21 +147,21 @@ func allReplies(t *testing.T, raw rawAPI, token string, routes []route, spec api
 func readFile(t *testing.T, path string) string {
 	t.Helper()
 	data, err := os.ReadFile(path)
-	must(t, err)
+	must.Succeed(t, err)
 	return string(data)
 }
 
 func unzip(t *testing.T, path string) string {
 	t.Helper()
 	archive, err := zip.OpenReader(path)
-	must(t, err)
+	must.Succeed(t, err)
 	defer archive.Close()
 	var text strings.Builder
 	for _, file := range archive.File {
 		content, err := file.Open()
-		must(t, err)
+		must.Succeed(t, err)
 		_, err = io.Copy(&text, content)
-		must(t, err)
+		must.Succeed(t, err)
 	}
 	return text.String()
 }

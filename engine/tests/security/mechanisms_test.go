@@ -14,6 +14,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/securitytest"
 )
 
@@ -24,7 +25,7 @@ func TestEachMechanismMirrorsATopic(t *testing.T) {
 	const user, password = securitytest.User, securitytest.Password
 	client := site.Authority.Issue(user)
 	keyStore, err := pkcs12.Modern.Encode(client.Key, client.Certificate, []*x509.Certificate{site.Authority.Certificate}, password)
-	must(t, err)
+	must.Succeed(t, err)
 	ca := securitytest.File(t, site.Authority.CertPEM)
 	login := func(mechanism, module, options string) string {
 		return fmt.Sprintf("security.protocol=SASL_SSL\nsasl.mechanism=%s\nsasl.jaas.config=%s required %s;\n", mechanism, module, options)
@@ -69,7 +70,7 @@ func TestEachSideAndEachMirrorHasItsOwnSecurity(t *testing.T) {
 	engine := startEngine(t, site.Destination, enginetest.Options{
 		Bootstrap: site.Destination.Listener(kafkatest.SCRAMListener)[0],
 		Args: []string{"--allow-source-env", "SOURCE_PASSWORD", "--command-config",
-			securitytest.File(t, "security.protocol=SASL_PLAINTEXT\n"+scramProperties(securitytest.User, securitytest.Password))},
+			securitytest.File(t, kafkatest.LoginProperties(securitytest.User, securitytest.Password))},
 		Env: []string{"SOURCE_PASSWORD=" + securitytest.Password},
 	})
 	named := sourceSpec(site, securitytest.LoginListener, &api.SASL{Mechanism: api.Plain, Username: securitytest.User, PasswordEnv: "SOURCE_PASSWORD"})
@@ -92,7 +93,7 @@ func TestMirroringOutlivesTokensAndReplacedCredentialFiles(t *testing.T) {
 	engine := startEngine(t, site.Destination, enginetest.Options{Args: []string{"--allow-source-dir", dir}})
 	client, tokenFile, assertionFile := kafkatest.Name("client"), filepath.Join(dir, "token"), filepath.Join(dir, "assertion")
 	topics := []string{filledTopic(t, site.Source), filledTopic(t, site.Source)}
-	grant(t, site.Source, allow(client, kadm.OpRead, kadm.OpDescribeConfigs).Topics(topics...))
+	site.Source.CreateACLs(t, kafkatest.Allow(client, kadm.OpRead, kadm.OpDescribeConfigs).Topics(topics...))
 	renewToken := func() { securitytest.Replace(t, tokenFile, site.Issuer.Token(client)+"\n") }
 	renewAssertion := func(assertion string) {
 		securitytest.Replace(t, assertionFile, assertion+"\n")

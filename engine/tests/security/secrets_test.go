@@ -10,6 +10,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/child"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/securitytest"
 )
 
@@ -44,7 +45,7 @@ func TestKeyCanBeRotatedAndAMirrorWithoutItCanBeStopped(t *testing.T) {
 	mirror.WaitState(t, topic, api.StateStopped)
 
 	_, err := engine.API(t).PutMirror(t.Context(), mirror.Name, spec, api.Options{Restart: true})
-	must(t, err)
+	must.Succeed(t, err)
 	stillMirrors(t, mirror, site.Source, topic)
 }
 
@@ -62,10 +63,10 @@ func TestNewSettingsReplaceWorkingOnesOnlyIfTheyWork(t *testing.T) {
 		"--allow-cloud-identity": sourceSpec(site, securitytest.LoginListener, &api.SASL{Mechanism: api.AWSMSKIAM}),
 	} {
 		_, err := engine.API(t).PutMirror(t.Context(), mirror.Name, spec, api.Options{})
-		wantText(t, fmt.Sprint(err), want)
+		must.Mention(t, fmt.Sprint(err), want)
 	}
 	_, err := engine.API(t).PutMirror(t.Context(), "planned", sourceSpec(site, securitytest.LoginListener, login("")), api.Options{DryRun: true})
-	must(t, err)
+	must.Succeed(t, err)
 
 	// Only a restart shows that what is stored still works.
 	kept := sourceSpec(site, securitytest.LoginListener, login(""))
@@ -79,7 +80,7 @@ func TestNewSettingsReplaceWorkingOnesOnlyIfTheyWork(t *testing.T) {
 func TestServeRefusesAnUnsafeOrBrokenSetup(t *testing.T) {
 	t.Parallel()
 	port, err := child.ReservePort(t.Context())
-	must(t, err)
+	must.Succeed(t, err)
 	defer port.Release()
 	for want, args := range map[string][]string{
 		// No machine has this address, and it is refused before it is bound.
@@ -92,6 +93,6 @@ func TestServeRefusesAnUnsafeOrBrokenSetup(t *testing.T) {
 		"--bootstrap-server: \"west\"":        {"--bootstrap-server", "west"},
 	} {
 		out := enginetest.Run(t, nil, append([]string{"serve", "--bootstrap-server", port.Address(), "--listen", "127.0.0.1:0"}, args...)...)
-		wantText(t, fmt.Sprint("exit ", out.ExitCode, ": ", out.Stderr), "exit 1", want)
+		must.Mention(t, fmt.Sprint("exit ", out.ExitCode, ": ", out.Stderr), "exit 1", want)
 	}
 }

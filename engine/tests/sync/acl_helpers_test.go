@@ -2,9 +2,6 @@ package sync_test
 
 import (
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -14,6 +11,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 const password = "secret"
@@ -22,7 +20,7 @@ const password = "secret"
 func acl(t testing.TB, line string) kmsg.CreateACLsRequestCreation {
 	f := strings.Fields(line)
 	c := kmsg.CreateACLsRequestCreation{Principal: "User:" + f[1], Host: "*", ResourceName: f[4], ResourcePatternType: kmsg.ACLResourcePatternTypeLiteral}
-	must(t, errors.Join(c.PermissionType.UnmarshalText([]byte(f[0])), c.Operation.UnmarshalText([]byte(f[2])), c.ResourceType.UnmarshalText([]byte(f[3]))))
+	must.Succeed(t, errors.Join(c.PermissionType.UnmarshalText([]byte(f[0])), c.Operation.UnmarshalText([]byte(f[2])), c.ResourceType.UnmarshalText([]byte(f[3]))))
 	if prefix, ok := strings.CutSuffix(f[4], "*"); ok && prefix != "" {
 		c.ResourceName, c.ResourcePatternType = prefix, kmsg.ACLResourcePatternTypePrefixed
 	}
@@ -37,8 +35,8 @@ func hasACL(t testing.TB, c *kafkatest.Cluster, line string) bool {
 		ResourceType: a.ResourceType, ResourceName: &a.ResourceName, ResourcePatternType: a.ResourcePatternType,
 		Principal: &a.Principal, Operation: a.Operation, PermissionType: a.PermissionType,
 	}).RequestWith(t.Context(), client)
-	must(t, err)
-	must(t, kerr.ErrorForCode(resp.ErrorCode))
+	must.Succeed(t, err)
+	must.Succeed(t, kerr.ErrorForCode(resp.ErrorCode))
 	return len(resp.Resources) > 0
 }
 
@@ -58,7 +56,7 @@ func grant(t testing.TB, c *kafkatest.Cluster, lines ...string) {
 	t.Helper()
 	for _, line := range lines {
 		_, err := (&kmsg.CreateACLsRequest{Creations: []kmsg.CreateACLsRequestCreation{acl(t, line)}}).RequestWith(t.Context(), c.Client(t))
-		must(t, err)
+		must.Succeed(t, err)
 		waitACL(t, c, true, line)
 	}
 }
@@ -71,7 +69,7 @@ func revoke(t testing.TB, c *kafkatest.Cluster, lines ...string) {
 			ResourceType: a.ResourceType, ResourceName: &a.ResourceName, ResourcePatternType: a.ResourcePatternType,
 			Principal: &a.Principal, Operation: a.Operation, PermissionType: a.PermissionType,
 		}}}).RequestWith(t.Context(), c.Client(t))
-		must(t, err)
+		must.Succeed(t, err)
 		waitACL(t, c, false, line)
 	}
 }
@@ -116,10 +114,7 @@ func engineAs(t testing.TB, dst *kafkatest.Cluster, topicPrefix string, onCluste
 	for _, operation := range onCluster {
 		grant(t, dst, allow(user, operation, "Cluster", "kafka-cluster"))
 	}
-	config := filepath.Join(t.TempDir(), "client.properties")
-	must(t, os.WriteFile(config, fmt.Appendf(nil, "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=SCRAM-SHA-512\n"+
-		"sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username=%q password=%q;\n", user, password), 0o600))
-	return enginetest.Start(t, dst, enginetest.Options{
-		StateTopic: state, Bootstrap: dst.As(user, password).Bootstrap(), Args: []string{"--command-config", config},
-	}), user
+	options := enginetest.As(t, dst, user, password)
+	options.StateTopic = state
+	return enginetest.Start(t, dst, options), user
 }

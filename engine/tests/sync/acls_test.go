@@ -10,6 +10,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 func TestAnApplicationIsRefusedBeforeTheFailoverAndWorksAtOnceAfterIt(t *testing.T) {
@@ -36,11 +37,11 @@ func TestAnApplicationIsRefusedBeforeTheFailoverAndWorksAtOnceAfterIt(t *testing
 	engine.Terminate(t)
 	engine.Restart(t)
 	m.Run(t, api.CommandStop)
-	must(t, tryWrite(t, dst, app, topic))
+	must.Succeed(t, tryWrite(t, dst, app, topic))
 	transactor := dst.As(app, password).Client(t, kgo.TransactionalID(name+"-tx"))
-	must(t, transactor.BeginTransaction())
-	must(t, transactor.ProduceSync(t.Context(), kafkatest.Records(topic, 0, 1)...).FirstErr())
-	must(t, transactor.EndTransaction(t.Context(), kgo.TryCommit))
+	must.Succeed(t, transactor.BeginTransaction())
+	must.Succeed(t, transactor.ProduceSync(t.Context(), kafkatest.Records(topic, 0, 1)...).FirstErr())
+	must.Succeed(t, transactor.EndTransaction(t.Context(), kgo.TryCommit))
 	consumer := join(t, dst.As(app, password), group, topic, kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	expect(t, "the group's first offset", consumer.consume(t, 10), 12)
 	expectACLs(t, dst, false, allow(app, "Alter", "Cluster", "kafka-cluster"))
@@ -60,7 +61,7 @@ func TestAPrefixIsGrantedTopicByTopicAndARestartRevokesIt(t *testing.T) {
 	expectRefused(t, p.dst, app, names...)
 
 	first.Run(t, api.CommandStop)
-	must(t, tryWrite(t, p.dst, app, names[0]))
+	must.Succeed(t, tryWrite(t, p.dst, app, names[0]))
 	expectRefused(t, p.dst, app, names[1])
 	expectRefused(t, p.dst, denied, names...)
 
@@ -68,7 +69,7 @@ func TestAPrefixIsGrantedTopicByTopicAndARestartRevokesIt(t *testing.T) {
 	expectACLs(t, p.dst, true, whole)
 	second.Run(t, api.CommandStart)
 	expectRefused(t, p.dst, app, names[1])
-	must(t, tryWrite(t, p.dst, app, names[0]))
+	must.Succeed(t, tryWrite(t, p.dst, app, names[0]))
 }
 
 // It is not parallel: every mirror of the source would copy its wildcard.
@@ -82,10 +83,10 @@ func TestAWildcardIsWithheldLikeAPrefix(t *testing.T) {
 	defer revoke(t, dst, everything)
 	m := p.engine.CreateMirror(t, withACLs(p.spec()), names...)
 	m.Run(t, api.CommandStop, names[0])
-	must(t, tryWrite(t, dst, app, names[0]))
+	must.Succeed(t, tryWrite(t, dst, app, names[0]))
 	expectRefused(t, dst, app, names[1], local)
 	m.Run(t, api.CommandStop)
-	must(t, tryWrite(t, dst, app, local))
+	must.Succeed(t, tryWrite(t, dst, app, local))
 }
 
 func TestRemovalsFollowButSpareLocalACLsAndAnotherMirrors(t *testing.T) {
@@ -126,7 +127,7 @@ func TestAStoppedTopicKeepsItsGrantsUntilALaterMirrorTakesIt(t *testing.T) {
 	revoke(t, p.dst, audit)
 	revoke(t, p.src, write, read, witness)
 	waitACL(t, p.dst, false, witness)
-	deleteMirror(t, m)
+	m.Delete(t, api.Options{})
 	p.engine.Restart(t)
 	expectACLs(t, p.dst, true, write, read)
 	expectACLs(t, p.dst, false, audit)
@@ -136,6 +137,22 @@ func TestAStoppedTopicKeepsItsGrantsUntilALaterMirrorTakesIt(t *testing.T) {
 	expectACLs(t, p.dst, true, read)
 	later.Run(t, api.CommandStop)
 	expectACLs(t, p.dst, true, write)
+}
+
+func TestAPausedTopicRefusesWritesUntilItFailsOver(t *testing.T) {
+	p := securedPair(t)
+	app, topic := newUser(t, p.dst), p.topics(t, kafkatest.Name("paused"), 5, "")[0]
+	grant(t, p.src, allow(app, "All", "Topic", topic))
+	m := p.engine.CreateMirror(t, withACLs(p.spec()), topic)
+	m.WaitCaughtUp(t, p.src, topic)
+
+	m.Run(t, api.CommandPause)
+	fullRound(t, m, api.TaskACLs)
+	expect(t, "records that the user reads", len(p.dst.As(app, password).Read(t, topic, 0, kafkatest.ReadCommitted)), 5)
+	expectRefused(t, p.dst, app, topic)
+
+	m.Run(t, api.CommandStop)
+	p.dst.As(app, password).AssertNextOffset(t, topic, 0, 5)
 }
 
 func TestWithheldWriteSurvivesARebuild(t *testing.T) {
@@ -153,7 +170,7 @@ func TestWithheldWriteSurvivesARebuild(t *testing.T) {
 	expectRefused(t, p.dst, app, topic)
 	proxy.Hang()
 	m.Run(t, api.CommandStop)
-	must(t, tryWrite(t, p.dst, app, topic))
+	must.Succeed(t, tryWrite(t, p.dst, app, topic))
 }
 
 func TestADenyThatWouldLockTheEngineOutIsReportedAndWidensNothing(t *testing.T) {
@@ -180,11 +197,7 @@ func TestACLSyncIsRefusedWhereItCannotWork(t *testing.T) {
 	refusal := func(engine *enginetest.Engine, spec api.MirrorSpec, words ...string) {
 		t.Helper()
 		_, err := engine.API(t).PutMirror(t.Context(), "refused", withACLs(spec), api.Options{})
-		for _, word := range words {
-			if err == nil || !strings.Contains(err.Error(), word) {
-				t.Errorf("got %v, want an error with %q", err, word)
-			}
-		}
+		must.Mention(t, fmt.Sprint(err), words...)
 		if _, err := engine.API(t).Mirror(t.Context(), "refused"); !api.IsNotFound(err) {
 			t.Errorf("the refused mirror: %v, want none", err)
 		}

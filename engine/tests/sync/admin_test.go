@@ -15,7 +15,7 @@ func TestAnAdministratorsChangeFailsOnlyTheTopicThatItTouched(t *testing.T) {
 	m := p.engine.CreateMirror(t, p.specFor(startingWith(prefix)))
 	m.WaitCaughtUp(t, p.src, names...)
 
-	addPartitions(t, p.dst, 2, names[0], names[1], ordinary)
+	p.dst.AddPartitions(t, 2, names[0], names[1], ordinary)
 	p.dst.DeleteTopic(t, names[2])
 	p.dst.DeleteRecords(t, names[3], 0, 5)
 	changed, deleted := api.CauseDestinationChanged, api.CauseDestinationTopicDeleted
@@ -35,7 +35,7 @@ func TestAStoppedTopicIsTheAdministratorsToChange(t *testing.T) {
 	m.WaitCaughtUp(t, p.src, names...)
 	m.Run(t, api.CommandStop, names[:3]...)
 
-	addPartitions(t, p.dst, 2, names[0])
+	p.dst.AddPartitions(t, 2, names[0])
 	p.dst.DeleteTopic(t, names[1])
 	p.dst.DeleteRecords(t, names[2], 0, 5)
 	for _, task := range []api.Task{api.TaskTopics, api.TaskConfigs, api.TaskTopics} {

@@ -11,6 +11,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // size returns the benchmark's size, or the one in KAFKATEST_BENCH_SIZE.
@@ -20,7 +21,7 @@ func size(b *testing.B, full int) int {
 		return full
 	}
 	n, err := strconv.Atoi(given)
-	must(b, err)
+	must.Succeed(b, err)
 	return n
 }
 
@@ -34,7 +35,7 @@ func benchPair(b *testing.B) pair {
 // timeRound changes the spec, which starts a round, and returns how long that round took.
 func timeRound(b *testing.B, m *enginetest.Mirror, spec api.MirrorSpec, task api.Task) float64 {
 	result, err := m.Engine.API(b).PutMirror(b.Context(), m.Name, spec, api.Options{})
-	must(b, err)
+	must.Succeed(b, err)
 	status := waitTask(b, m, task, "finishes a round", func(s api.TaskStatus) bool { return s.ObservedGeneration == result.Mirror.Generation })
 	expect(b, "the round's error", status.LastError, "")
 	return float64(status.LastDurationMillis) / 1000
@@ -79,8 +80,8 @@ func BenchmarkDiscoveryRound(b *testing.B) {
 	}
 	for chunk := range slices.Chunk(names, 250) {
 		created, err := p.src.Admin(b).CreateTopics(b.Context(), 1, 1, map[string]*string{"segment.index.bytes": new("1024")}, chunk...)
-		must(b, err)
-		must(b, created.Error())
+		must.Succeed(b, err)
+		must.Succeed(b, created.Error())
 		p.src.EndOffsets(b, chunk[len(chunk)-1])
 	}
 	spec := p.spec()

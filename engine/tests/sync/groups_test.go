@@ -16,6 +16,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // member is a consumer that commits only when told to.
@@ -39,7 +40,7 @@ func poll(t testing.TB, client *kgo.Client, count int) (records []*kgo.Record) {
 	defer cancel()
 	for len(records) < count {
 		fetches := client.PollRecords(ctx, count-len(records))
-		must(t, fetches.Err())
+		must.Succeed(t, fetches.Err())
 		records = append(records, fetches.Records()...)
 	}
 	return records
@@ -49,7 +50,7 @@ func poll(t testing.TB, client *kgo.Client, count int) (records []*kgo.Record) {
 func (m member) consume(t testing.TB, count int) int64 {
 	t.Helper()
 	records := poll(t, m.Client, count)
-	must(t, m.CommitRecords(t.Context(), records...))
+	must.Succeed(t, m.CommitRecords(t.Context(), records...))
 	return records[0].Offset
 }
 
@@ -69,12 +70,12 @@ func TestOnlySelectedGroupsFollowWithTheirMetadataAndNoEpoch(t *testing.T) {
 	p.src.Commit(t, prefix+"-1", unmirrored, 0, 0)
 	for _, group := range []string{prefix + "-1", prefix + "-2", "other-" + prefix} {
 		offsets := kadm.Offsets{topic: {0: {Topic: topic, At: 7, LeaderEpoch: 0, Metadata: "checkpoint"}}}
-		must(t, p.src.Admin(t).CommitAllOffsets(t.Context(), group, offsets))
+		must.Succeed(t, p.src.Admin(t).CommitAllOffsets(t.Context(), group, offsets))
 	}
 	fullRound(t, m, api.TaskGroups)
 
 	got, err := p.dst.Admin(t).FetchOffsets(t.Context(), prefix+"-1")
-	must(t, err)
+	must.Succeed(t, err)
 	commit := got[topic][0]
 	expect(t, "offset, epoch and metadata", fmt.Sprintf("%d %d %s", commit.At, commit.LeaderEpoch, commit.Metadata), "7 -1 checkpoint")
 	expect(t, "topics with commits", len(got), 1)
@@ -94,7 +95,7 @@ func TestAGroupIsSkippedWhileActiveCatchesUpWhenIdleAndFreezesAtTheStop(t *testi
 			onDestination := join(t, p.dst, group, topic, opts...)
 			expect(t, "first offset on the destination", onDestination.consume(t, 5), 10)
 			listed, err := p.dst.Admin(t).ListGroupsByType(t.Context(), []string{protocol})
-			must(t, err)
+			must.Succeed(t, err)
 			expect(t, "the group speaks "+protocol, listed[group].Group, group)
 			onSource.consume(t, 20)
 			waitSkip(t, m, api.TaskGroups, group, "has members")
@@ -263,5 +264,5 @@ func commitMany(t testing.TB, c *kafkatest.Cluster, prefix string, groups int, t
 			return err
 		})
 	}
-	must(t, lanes.Wait())
+	must.Succeed(t, lanes.Wait())
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // pair is a source, a destination and an engine of the test's own between them.
@@ -48,7 +49,7 @@ var launchSecured = sync.OnceValues(func() ([]*kafkatest.Cluster, error) {
 func secured(t testing.TB) (src, dst *kafkatest.Cluster) {
 	t.Helper()
 	clusters, err := launchSecured()
-	must(t, err)
+	must.Succeed(t, err)
 	return clusters[0], clusters[1]
 }
 
@@ -56,13 +57,6 @@ func securedPair(t *testing.T) pair {
 	t.Parallel()
 	src, dst := secured(t)
 	return newPair(t, src, dst)
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func expect[V comparable](t testing.TB, what string, got, want V) {
@@ -154,33 +148,14 @@ func listedTopics(t testing.TB, m *enginetest.Mirror) (names []string) {
 	return names
 }
 
-func addPartitions(t testing.TB, c *kafkatest.Cluster, total int, topics ...string) {
-	t.Helper()
-	added, err := c.Admin(t).UpdatePartitions(t.Context(), total, topics...)
-	must(t, err)
-	must(t, added.Error())
-	for _, topic := range topics {
-		waitFor(t, "the partitions of "+topic, func() int { return len(c.EndOffsets(t, topic)) }, total)
-	}
-}
-
 func removeConfig(t testing.TB, c *kafkatest.Cluster, topic, name string) {
 	t.Helper()
 	altered, err := c.Admin(t).AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Op: kadm.DeleteConfig, Name: name}}, topic)
-	must(t, err)
-	must(t, altered[0].Err)
+	must.Succeed(t, err)
+	must.Succeed(t, altered[0].Err)
 }
 
 func waitConfig(t testing.TB, c *kafkatest.Cluster, topic, name, want string) {
 	t.Helper()
 	waitFor(t, name+" of "+topic, func() string { return c.TopicConfigs(t, topic)[name] }, want)
-}
-
-func deleteMirror(t testing.TB, m *enginetest.Mirror) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), kafkatest.Patience)
-	defer cancel()
-	_, err := m.Engine.API(t).DeleteMirror(ctx, m.Name, api.Options{})
-	must(t, err)
-	must(t, m.Engine.API(t).WaitMirrorDeleted(ctx, m.Name))
 }

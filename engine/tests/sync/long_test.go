@@ -13,6 +13,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 func TestAnIdleGroupIsCommittedAgainBeforeTheDestinationExpiresIt(t *testing.T) {
@@ -39,12 +40,12 @@ func TestMoreACLsThanFitInOneRecordOrRequestFollow(t *testing.T) {
 	for chunk := range slices.Chunk(users, 1000) {
 		_, err := src.Admin(t).CreateACLs(t.Context(), kadm.NewACLs().Topics(topic).ResourcePatternType(kadm.ACLPatternLiteral).
 			Allow(chunk...).AllowHosts().Operations(kadm.OpWrite))
-		must(t, err)
+		must.Succeed(t, err)
 	}
 	onTopic := kadm.NewACLs().Topics(topic).ResourcePatternType(kadm.ACLPatternLiteral).Allow().AllowHosts().Operations(kadm.OpAny)
 	count := func(c *kafkatest.Cluster) int {
 		found, err := c.Admin(t).DescribeACLs(t.Context(), onTopic)
-		must(t, err)
+		must.Succeed(t, err)
 		return len(found[0].Described)
 	}
 	waitFor(t, "ACLs on the source", func() int { return count(src) }, len(users))
@@ -56,5 +57,5 @@ func TestMoreACLsThanFitInOneRecordOrRequestFollow(t *testing.T) {
 	m.Run(t, api.CommandStart)
 	expect(t, "ACLs after the restart", count(dst), 0)
 	_, err := src.Admin(t).DeleteACLs(t.Context(), onTopic)
-	must(t, err)
+	must.Succeed(t, err)
 }

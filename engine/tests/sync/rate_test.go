@@ -15,6 +15,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // fillBytes writes about so many bytes to each partition, in batches of 16 KB that do not compress.
@@ -28,21 +29,25 @@ func fillBytes(t testing.TB, c *kafkatest.Cluster, topic string, partitions int3
 			records[i] = &kgo.Record{Topic: topic, Partition: partition, Value: make([]byte, recordBytes)}
 			_, _ = rand.Read(records[i].Value)
 		}
-		must(t, client.ProduceSync(t.Context(), records...).FirstErr())
+		must.Succeed(t, client.ProduceSync(t.Context(), records...).FirstErr())
 	}
 }
 
 // waitRecords returns the log ends once they add up to at least so many records.
 func waitRecords(t testing.TB, c *kafkatest.Cluster, topic string, records int64) (ends []int64) {
 	t.Helper()
-	waitFor(t, "records of "+topic, func() (total int64) {
+	waitFor(t, "records of "+topic, func() int64 {
 		ends = c.EndOffsets(t, topic)
-		for _, end := range ends {
-			total += end
-		}
-		return min(total, records)
+		return min(sum(ends), records)
 	}, records)
 	return ends
+}
+
+func sum(offsets []int64) (total int64) {
+	for _, offset := range offsets {
+		total += offset
+	}
+	return total
 }
 
 // A busy machine only slows a copy down, so these tests bound its speed from above alone.
@@ -54,23 +59,36 @@ func TestTheRateLimitIsSharedFairlyAndChangesInPlace(t *testing.T) {
 	spec.RateLimitBytesPerSecond = 400_000
 	began := time.Now()
 	m := p.engine.CreateMirror(t, spec, topic)
-	ends := waitRecords(t, p.dst, topic, 2000)
+	waitRecords(t, p.dst, topic, 2000)
 	if took := time.Since(began); took < 4*time.Second {
 		t.Errorf("2 MB took %v at 400 KB a second", took)
 	}
-	if slices.Min(ends) < slices.Max(ends)/2 {
-		t.Errorf("log ends = %v, want them close together", ends)
+
+	// The partition that starts first has the limit to itself for a while, so shares count from when all run.
+	m.WaitState(t, topic, api.StateMirroring)
+	first := p.dst.EndOffsets(t, topic)
+	shares := waitRecords(t, p.dst, topic, sum(first)+2000)
+	for i := range shares {
+		shares[i] -= first[i]
+	}
+	if slices.Min(shares) < slices.Max(shares)/2 {
+		t.Errorf("the logs grew by %v, want about the same", shares)
 	}
 
-	// At this limit the rest would take hours, so only lifting it lets the copy finish.
+	// At this limit the rest would take hours. What was fetched before still arrives, and then the copy stands all but still.
 	spec.RateLimitBytesPerSecond = 1000
 	m.Put(t, spec)
-	before := slices.Max(p.dst.EndOffsets(t, topic))
-	for range 2 {
-		fullRound(t, m, api.TaskTopics)
-	}
-	if after := slices.Max(p.dst.EndOffsets(t, topic)); after > before+100 {
-		t.Errorf("a log grew from %d to %d under the lower limit", before, after)
+	var copied int64
+	waitFor(t, "the copy has slowed down", func() bool {
+		before := sum(p.dst.EndOffsets(t, topic))
+		for range 2 {
+			fullRound(t, m, api.TaskTopics)
+		}
+		copied = sum(p.dst.EndOffsets(t, topic))
+		return copied <= before+100
+	}, true)
+	if copied == sum(p.src.EndOffsets(t, topic)) {
+		t.Error("the copy ran to its end under the lower limit")
 	}
 	spec.RateLimitBytesPerSecond = 0
 	m.Put(t, spec)
@@ -81,7 +99,7 @@ func TestTheSourcesQuotaSlowsTheCopyAndFailsNothing(t *testing.T) {
 	t.Parallel()
 	src, dst := secured(t)
 	key := filepath.Join(t.TempDir(), "key")
-	must(t, os.WriteFile(key, []byte(base64.StdEncoding.EncodeToString(make([]byte, 32))), 0o600))
+	must.Succeed(t, os.WriteFile(key, []byte(base64.StdEncoding.EncodeToString(make([]byte, 32))), 0o600))
 	engine := enginetest.Start(t, dst, enginetest.Options{Args: []string{"--secret-key-file", key}})
 	user, topic := newUser(t, src), src.NewTopic(t, 2)
 	grant(t, src, allow(user, "Read", "Topic", topic), allow(user, "DescribeConfigs", "Topic", topic))
@@ -90,7 +108,7 @@ func TestTheSourcesQuotaSlowsTheCopyAndFailsNothing(t *testing.T) {
 	_, err := admin.AlterClientQuotas(t.Context(), []kadm.AlterClientQuotaEntry{{
 		Entity: kadm.ClientQuotaEntity{{Type: "user", Name: &user}}, Ops: []kadm.AlterClientQuotaOp{{Key: "consumer_byte_rate", Value: 500_000}},
 	}})
-	must(t, err)
+	must.Succeed(t, err)
 
 	spec := enginetest.Spec(src.As(user, password))
 	spec.Source.SASL = &api.SASL{Mechanism: "SCRAM-SHA-512", Username: user, Password: password}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // setShareStart sets the start offset of a share group that has no members.
@@ -44,7 +45,7 @@ func accept(t testing.TB, client *kgo.Client, count int) {
 	for _, record := range poll(t, client, count) {
 		record.Ack(kgo.AckAccept)
 	}
-	must(t, client.FlushAcks(t.Context()))
+	must.Succeed(t, client.FlushAcks(t.Context()))
 }
 
 func TestAShareGroupIsSkippedWhileActiveCatchesUpWhenIdleAndFreezesAtTheStop(t *testing.T) {

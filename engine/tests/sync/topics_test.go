@@ -11,6 +11,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 func TestPatternsSelectWholeNamesAndNeverInternalTopics(t *testing.T) {
@@ -41,7 +42,7 @@ func TestWideningStartsTopicsAndNarrowingWarnsAndStopsThem(t *testing.T) {
 
 	spec.Topics = api.Filter{Include: append(spec.Topics.Include, startingWith(prefix+"-events-")), Exclude: []string{eu, secret}}
 	planned, err := p.engine.API(t).PutMirror(t.Context(), m.Name, spec, api.Options{DryRun: true})
-	must(t, err)
+	must.Succeed(t, err)
 	if !slices.ContainsFunc(planned.Plan.Warnings, func(w api.Warning) bool {
 		return strings.Contains(w.Detail, eu) && !strings.Contains(w.Detail, us) && strings.Contains(w.Detail, "writable")
 	}) {
@@ -94,7 +95,7 @@ func TestADeclaredTopicOverridesThePatterns(t *testing.T) {
 	m.WaitState(t, names[0], api.StatePaused)
 
 	_, err := p.engine.API(t).DeleteTopic(t.Context(), m.Name, names[0], api.Options{})
-	must(t, err)
+	must.Succeed(t, err)
 	for _, topic := range names {
 		p.src.Fill(t, topic, 5)
 	}
@@ -114,12 +115,12 @@ func TestATopicThatAnotherMirrorHasIsReported(t *testing.T) {
 
 func TestSeveralEnginesMirrorNewTopicsPartitionsAndConfigsFromTheFirstRecord(t *testing.T) {
 	p, prefix := plainPair(t), kafkatest.Name("grow")
-	enginetest.Start(t, p.dst, enginetest.Options{StateTopic: p.engine.Options.StateTopic})
+	enginetest.WaitShared(t, p.engine, enginetest.Start(t, p.dst, p.engine.Options))
 	old := p.topics(t, prefix, 5, "-a", "-b", "-c", "-d")
 	m := p.engine.CreateMirror(t, p.specFor(startingWith(prefix)))
 	m.WaitCaughtUp(t, p.src, old...)
 
-	addPartitions(t, p.src, 3, old...)
+	p.src.AddPartitions(t, 3, old...)
 	for _, topic := range old {
 		p.src.Fill(t, topic, 7)
 		p.src.SetTopicConfigs(t, topic, "segment.ms=123456")

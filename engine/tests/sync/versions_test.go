@@ -7,6 +7,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 func TestOldSourcesSyncAndSurviveTheLossOfALeader(t *testing.T) {
@@ -57,5 +58,5 @@ func TestAnOlderDestinationTakesACLsAndGroupsAndReportsShareGroups(t *testing.T)
 	waitSkip(t, m, api.TaskShareGroups, name+"-share", "share groups need Kafka 4")
 	expectRefused(t, p.dst, app, topic)
 	m.Run(t, api.CommandStop)
-	must(t, tryWrite(t, p.dst, app, topic))
+	must.Succeed(t, tryWrite(t, p.dst, app, topic))
 }
