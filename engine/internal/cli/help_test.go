@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 func allCommands(cmd *cobra.Command) []*cobra.Command {
@@ -75,27 +76,18 @@ func TestTheManualCoversEveryCommandFlagAndExitCode(t *testing.T) {
 	}
 	manual := string(page)
 	for _, cmd := range newRootCommand("", io.Discard).Commands() {
-		wantText(t, manual, "`"+cmd.Name())
+		must.Mention(t, manual, "`"+cmd.Name())
 		// These have pages of their own.
 		if !slices.Contains([]string{"serve", "sandbox", "doctor"}, cmd.Name()) {
-			cmd.Flags().VisitAll(func(flag *pflag.Flag) { wantText(t, manual, "`--"+flag.Name) })
+			cmd.Flags().VisitAll(func(flag *pflag.Flag) { must.Mention(t, manual, "`--"+flag.Name) })
 		}
 	}
 	for _, e := range exitMeanings {
-		wantText(t, strings.ReplaceAll(manual, "`", ""), fmt.Sprintf("| %d | %s", e.code, e.meaning))
+		must.Mention(t, strings.ReplaceAll(manual, "`", ""), fmt.Sprintf("| %d | %s", e.code, e.meaning))
 	}
 	for line := range strings.Lines(joinContinued(manual)) {
 		if strings.HasPrefix(line, "kafka-mirror ") {
 			parse(t, line)
-		}
-	}
-}
-
-func wantText(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Fatalf("%q is missing from:\n%s", part, text)
 		}
 	}
 }
@@ -184,6 +176,6 @@ func TestAShellIsOfferedTheEnginesNames(t *testing.T) {
 		}
 	}
 	for _, shell := range []string{"bash", "fish", "powershell", "zsh"} {
-		wantText(t, runCommand(t, "completion", shell).stdout, cobra.ShellCompRequestCmd)
+		must.Mention(t, runCommand(t, "completion", shell).stdout, cobra.ShellCompRequestCmd)
 	}
 }

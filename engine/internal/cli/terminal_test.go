@@ -19,6 +19,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/termtest"
 )
 
@@ -154,7 +155,7 @@ func largeStatus() api.MirrorStatus {
 func TestOnlyATerminalThatWantsColourGetsIt(t *testing.T) {
 	colourTerminal(t)
 	args := []string{"describe", "--mirror", "dr", "--endpoint", answering(t, http.StatusOK, troubledStatus("oops"))}
-	wantText(t, onTerminal(t, args...).end(t, 0), "\x1b[31mFAILED\x1b[0m", "\x1b[32myes\x1b[0m")
+	must.Mention(t, onTerminal(t, args...).end(t, 0), "\x1b[31mFAILED\x1b[0m", "\x1b[32myes\x1b[0m")
 	colourless := map[string]string{"a pipe": runCommand(t, args...).stdout, "--json": onTerminal(t, append(args, "--json")...).end(t, 0)}
 	for name, value := range map[string]string{"NO_COLOR": "1", "TERM": "dumb"} {
 		colourTerminal(t)
@@ -241,8 +242,8 @@ func TestATerminalGets5000PartitionsByTopicWithTheWorstFirst(t *testing.T) {
 	if err := fits(lines, 80, 80); err != nil {
 		t.Error(err)
 	}
-	wantText(t, strings.Join(strings.Fields(lines[1]+" "+lines[2]), " "), "dr orders.europe.099 50 - 50 FAILED dr orders.europe.098 50 4900 50 MIRRORING")
-	wantText(t, shown, "… and 42 more", "Partitions: 50 FAILED, 4950 MIRRORING", "partition 0 has diverged", "… and 40 more")
+	must.Mention(t, strings.Join(strings.Fields(lines[1]+" "+lines[2]), " "), "dr orders.europe.099 50 - 50 FAILED dr orders.europe.098 50 4900 50 MIRRORING")
+	must.Mention(t, shown, "… and 42 more", "Partitions: 50 FAILED, 4950 MIRRORING", "partition 0 has diverged", "… and 40 more")
 	for name, whole := range map[string]string{"a pipe": runCommand(t, args...).stdout, "--all": onTerminal(t, append(args, "--all")...).end(t, 0)} {
 		if rows := strings.Count(whole, "\ndr "); rows != 5000 || !strings.Contains(whole, "partition 49 has diverged") {
 			t.Errorf("%s got %d rows, or not every note", name, rows)
@@ -282,7 +283,7 @@ func TestWatchRedrawsWhatFitsAndOutlastsTheEngine(t *testing.T) {
 func TestWatchSaysWhenAnAnswerIsOverdue(t *testing.T) {
 	d, now := describeCommand{interval: time.Second}, time.Now()
 	frame := d.frame(printer{width: 80, clip: true}, sample{at: now.Add(-time.Minute)}, 24, now)
-	wantText(t, strings.Join(frame, "\n"), "No answer for 1m0s.")
+	must.Mention(t, strings.Join(frame, "\n"), "No answer for 1m0s.")
 }
 
 func TestWatchAppendsToAPipeUntilItsMirrorIsGone(t *testing.T) {
@@ -381,7 +382,7 @@ func TestTheWaitForAlignmentShowsABarAndEndsWithIt(t *testing.T) {
 	s := onTerminal(t, args...)
 	s.Await(t, `\rAligning \[=+> +\]  38%  1 partition, about 1m30s left`)
 	status.to(always(api.MirrorStatus{Topics: []api.TopicStatus{{Partitions: []api.PartitionStatus{{State: api.StateMirroring}}}}}))
-	wantText(t, s.end(t, 0), "Started mirror dr.")
+	must.Mention(t, s.end(t, 0), "Started mirror dr.")
 
 	status.to(always(troubled))
 	if out := runCommand(t, args...); out.code != 4 || out.stderr != "Error: orders/10 cannot align: it has diverged\n" {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -19,6 +18,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state/statetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // anyGeneration is what a runner has observed that is never behind.
@@ -40,7 +40,7 @@ type bench struct {
 func newCluster(t *testing.T, id string, opts ...kfake.Opt) (*kfake.Cluster, *atomic.Int64) {
 	t.Helper()
 	cluster, err := kfake.NewCluster(append(opts, kfake.NumBrokers(1), kfake.ClusterID(id))...)
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(cluster.Close)
 	var asked atomic.Int64
 	cluster.Control(func(kmsg.Request) (kmsg.Response, error, bool) { asked.Add(1); return nil, nil, false })
@@ -90,7 +90,7 @@ func (b *bench) run(command api.Command, topics ...string) (api.Result, error) {
 
 func (b *bench) ok(result api.Result, err error) api.Result {
 	b.t.Helper()
-	must(b.t, err)
+	must.Succeed(b.t, err)
 	return result
 }
 
@@ -150,34 +150,18 @@ func (r *runners) SyncGroups(context.Context, string, []string) ([]api.Skip, err
 	return r.onSync(), nil
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func refused(t *testing.T, err error, code api.Code, field string, words ...string) {
 	t.Helper()
 	refusal, ok := errors.AsType[*api.Error](err)
 	if !ok || refusal.Code != code || refusal.Field != field {
 		t.Fatalf("got %#v, want %s at %q", err, code, field)
 	}
-	mentions(t, refusal.Message, words...)
-}
-
-func mentions(t *testing.T, text string, words ...string) {
-	t.Helper()
-	for _, word := range words {
-		if !strings.Contains(text, word) {
-			t.Errorf("%q is missing from: %s", word, text)
-		}
-	}
+	must.Mention(t, refusal.Message, words...)
 }
 
 func warns(t *testing.T, result api.Result, words ...string) {
 	t.Helper()
-	mentions(t, fmt.Sprint(result.Plan.Warnings), words...)
+	must.Mention(t, fmt.Sprint(result.Plan.Warnings), words...)
 }
 
 func equal[T comparable](t *testing.T, what string, got, want T) {

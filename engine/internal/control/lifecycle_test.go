@@ -9,6 +9,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 func TestEveryPairOfDesiredStatesIsPlannedAsItIsApplied(t *testing.T) {
@@ -29,8 +30,8 @@ func TestEveryPairOfDesiredStatesIsPlannedAsItIsApplied(t *testing.T) {
 					equal(t, "the state", b.desired("orders"), from)
 					return
 				}
-				must(t, planErr)
-				must(t, err)
+				must.Succeed(t, planErr)
+				must.Succeed(t, err)
 				equal(t, "the state", b.desired("orders"), to)
 				equal(t, "the applied plan", fmt.Sprint(applied.Plan), fmt.Sprint(plan.Plan))
 				equal(t, "a new generation", b.stored().Generation > before, from != to)

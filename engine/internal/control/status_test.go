@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // otherEngine reports what it is given, or does not answer.
@@ -38,7 +39,7 @@ func tasksAt(generation int64) []api.TaskStatus {
 func (b *bench) status() api.MirrorStatus {
 	b.t.Helper()
 	status, err := b.Status(b.t.Context(), "dr", nil)
-	must(b.t, err)
+	must.Succeed(b.t, err)
 	return status
 }
 
@@ -53,7 +54,7 @@ func TestAMirrorIsSettledOnlyOnceEveryEngineHasCarriedItOut(t *testing.T) {
 	status := b.status()
 	equal(t, "settled with an engine silent", status.Settled, false)
 	equal(t, "the state of its topic", status.Topics[1].Partitions[0].State, api.StateUnknown)
-	mentions(t, status.FailoverReadyReason, "payments-0 is UNKNOWN")
+	must.Mention(t, status.FailoverReadyReason, "payments-0 is UNKNOWN")
 
 	other.report = &api.EngineReport{Topics: []api.TopicStatus{observed("payments", 1)}, Tasks: tasksAt(0)}
 	equal(t, "settled before its discovery has run", b.status().Settled, false)
@@ -63,7 +64,7 @@ func TestAMirrorIsSettledOnlyOnceEveryEngineHasCarriedItOut(t *testing.T) {
 	equal(t, "ready", status.FailoverReady, true)
 
 	other.report.Tasks[1].LastError = "no coordinator"
-	mentions(t, b.status().FailoverReadyReason, "the groups task fails: no coordinator")
+	must.Mention(t, b.status().FailoverReadyReason, "the groups task fails: no coordinator")
 }
 
 func TestAPauseDoesNotWaitForTasksThatNeedAFailingSource(t *testing.T) {
@@ -83,11 +84,11 @@ func TestAnEarlierGenerationsStallIsNotHeldAgainstTheNext(t *testing.T) {
 	stalled.Stalled = "has diverged"
 	b.runners.report(stalled)
 	progress, err := b.Progress(t.Context(), "dr", []string{"orders"})
-	must(t, err)
+	must.Succeed(t, err)
 	equal(t, "the progress", progress.Topics[0], api.TopicProgress{Topic: "orders", ObservedGeneration: 1, Stalled: "has diverged"})
 
 	b.ok(b.run(api.CommandStop))
 	progress, err = b.Progress(t.Context(), "dr", nil)
-	must(t, err)
+	must.Succeed(t, err)
 	equal(t, "the progress", progress.Topics[0], api.TopicProgress{Topic: "orders", ObservedGeneration: 1, Waiting: "the topic is not stopped yet"})
 }

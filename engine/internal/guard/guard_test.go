@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/securitytest"
 )
 
@@ -31,17 +32,10 @@ type served struct {
 	stop    func()
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func listen(t *testing.T) net.Listener {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	return listener
 }
@@ -49,18 +43,18 @@ func listen(t *testing.T) net.Listener {
 func serve(t *testing.T, config Config, handler http.HandlerFunc, adjust ...func(*limits)) *served {
 	t.Helper()
 	log, err := os.CreateTemp(t.TempDir(), "log")
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { _ = log.Close() })
 	config.Log = slog.New(slog.NewTextHandler(log, nil))
 	g, err := New(listen(t), config)
-	must(t, err)
+	must.Succeed(t, err)
 	for _, change := range adjust {
 		change(&g.limits)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error, 1)
 	go func() { done <- g.Serve(ctx, handler) }()
-	t.Cleanup(func() { must(t, <-done) })
+	t.Cleanup(func() { must.Succeed(t, <-done) })
 	return &served{g, &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}, log.Name(), cancel}
 }
 
@@ -85,21 +79,12 @@ func (s *served) call(request string, body io.Reader, headers ...string) string 
 func (s *served) dial(t *testing.T, send string) net.Conn {
 	t.Helper()
 	conn, err := net.Dial("tcp", s.listener.Addr().String())
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	must(t, conn.SetDeadline(time.Now().Add(kafkatest.Patience)))
+	must.Succeed(t, conn.SetDeadline(time.Now().Add(kafkatest.Patience)))
 	_, err = io.WriteString(conn, send)
-	must(t, err)
+	must.Succeed(t, err)
 	return conn
-}
-
-func want(t *testing.T, got string, texts ...string) {
-	t.Helper()
-	for _, text := range texts {
-		if !strings.Contains(got, text) {
-			t.Errorf("got %.400q, want %q", got, text)
-		}
-	}
 }
 
 func bearer(token string) string { return "Authorization: Bearer " + token }
@@ -117,11 +102,11 @@ func TestBeyondLoopbackNeedsBothTLSAndAToken(t *testing.T) {
 	for _, ip := range []net.IP{nil, net.IPv4zero, net.IPv6unspecified, net.ParseIP("192.0.2.1")} {
 		address := &net.TCPAddr{IP: ip, Port: 7979}
 		for _, config := range []Config{{}, {CertFile: "c"}, {TokenFile: "t"}, {CertFile: "c", ReadTokenFile: "r"}} {
-			want(t, fmt.Sprint(config.Permits(address)), "not a loopback address")
+			must.Mention(t, fmt.Sprint(config.Permits(address)), "not a loopback address")
 		}
-		must(t, Config{CertFile: "c", TokenFile: "t"}.Permits(address))
+		must.Succeed(t, Config{CertFile: "c", TokenFile: "t"}.Permits(address))
 	}
-	must(t, Config{}.Permits(&net.TCPAddr{IP: net.IPv6loopback}))
+	must.Succeed(t, Config{}.Permits(&net.TCPAddr{IP: net.IPv6loopback}))
 }
 
 func TestFaultySetupIsRefusedAtTheStart(t *testing.T) {
@@ -136,7 +121,7 @@ func TestFaultySetupIsRefusedAtTheStart(t *testing.T) {
 	} {
 		config.Log = slog.New(slog.DiscardHandler)
 		_, err := New(listen(t), config)
-		want(t, fmt.Sprint(err), text)
+		must.Mention(t, fmt.Sprint(err), text)
 	}
 }
 
@@ -160,7 +145,7 @@ func TestTokenDecidesWhatARequestMayDo(t *testing.T) {
 		{"GET /", basicW1, "admitted alice"},
 		{"PUT /v1/x", basicW1, "401"},
 	} {
-		want(t, c.request+": "+s.call(c.request, nil, c.header), c.want)
+		must.Mention(t, c.request+": "+s.call(c.request, nil, c.header), c.want)
 	}
 }
 
@@ -168,12 +153,12 @@ func TestTokensFollowTheirFile(t *testing.T) {
 	config := withTokens(t)
 	s := serve(t, config, echo)
 	securitytest.Replace(t, config.TokenFile, "w3\nr1\n")
-	want(t, s.call("PUT /", nil, bearer("w1")), "401")
-	want(t, s.call("PUT /", nil, bearer("w3")), "200")
-	want(t, s.call("PUT /", nil, bearer("r1")), "403")
+	must.Mention(t, s.call("PUT /", nil, bearer("w1")), "401")
+	must.Mention(t, s.call("PUT /", nil, bearer("w3")), "200")
+	must.Mention(t, s.call("PUT /", nil, bearer("r1")), "403")
 	securitytest.Replace(t, config.TokenFile, "")
-	want(t, s.call("PUT /", nil, bearer("w3")), "401")
-	want(t, s.call("PUT /", nil), "401")
+	must.Mention(t, s.call("PUT /", nil, bearer("w3")), "401")
+	must.Mention(t, s.call("PUT /", nil), "401")
 }
 
 func TestCertificateFollowsItsFilesOnceBothAreReplaced(t *testing.T) {
@@ -182,27 +167,27 @@ func TestCertificateFollowsItsFilesOnceBothAreReplaced(t *testing.T) {
 	s := serve(t, config, echo)
 	presented := func() string {
 		conn, err := tls.Dial("tcp", s.listener.Addr().String(), ca.Trust())
-		must(t, err)
+		must.Succeed(t, err)
 		defer conn.Close()
 		return conn.ConnectionState().PeerCertificates[0].Subject.CommonName
 	}
 	securitytest.Replace(t, config.CertFile, next.CertPEM)
-	want(t, presented(), "first")
+	must.Mention(t, presented(), "first")
 	securitytest.Replace(t, config.KeyFile, next.KeyPEM)
-	want(t, presented(), "second")
+	must.Mention(t, presented(), "second")
 }
 
 func TestWebPageCannotCallTheEngine(t *testing.T) {
 	s := serve(t, Config{}, echo)
-	want(t, s.call("POST /v1/x", nil, "Origin: "+s.URL(), "Sec-Fetch-Site: same-origin"), "200")
-	want(t, s.call("GET /v1/x", nil, "Host: localhost:1234"), "200")
-	want(t, s.call("GET /", nil, "Sec-Fetch-Site: cross-site", "Sec-Fetch-Mode: navigate"), "200")
+	must.Mention(t, s.call("POST /v1/x", nil, "Origin: "+s.URL(), "Sec-Fetch-Site: same-origin"), "200")
+	must.Mention(t, s.call("GET /v1/x", nil, "Host: localhost:1234"), "200")
+	must.Mention(t, s.call("GET /", nil, "Sec-Fetch-Site: cross-site", "Sec-Fetch-Mode: navigate"), "200")
 	for _, header := range []string{
 		"Host: page.invalid", "Host: localhost.page.invalid", "Origin: https://page.invalid", "Origin: null",
 		"Origin: http://127.0.0.1:1", "Sec-Fetch-Site: cross-site", "Sec-Fetch-Site: same-site",
 	} {
-		want(t, header+": "+s.call("GET /v1/x", nil, header), "403")
-		want(t, header+": "+s.call("POST /v1/x", nil, header, "Sec-Fetch-Mode: navigate"), "403")
+		must.Mention(t, header+": "+s.call("GET /v1/x", nil, header), "403")
+		must.Mention(t, header+": "+s.call("POST /v1/x", nil, header, "Sec-Fetch-Mode: navigate"), "403")
 	}
 }
 
@@ -212,8 +197,8 @@ func TestChangesAreLoggedWithWhoAsked(t *testing.T) {
 	s.call("PUT /v1/changed", strings.NewReader(`{"state":"stopped","password":"planted"}`), bearer("w1"))
 	s.call("PUT /v1/refused", nil, bearer("planted"))
 	log, err := os.ReadFile(s.logPath)
-	must(t, err)
-	want(t, string(log), `"change requested" caller=alice remote=127.0.0.1:`, "path=/v1/changed state=stopped status=409", "path=/v1/refused")
+	must.Succeed(t, err)
+	must.Mention(t, string(log), `"change requested" caller=alice remote=127.0.0.1:`, "path=/v1/changed state=stopped status=409", "path=/v1/refused")
 	if strings.Contains(string(log), "plan") {
 		t.Errorf("the log holds a secret or a dry run:\n%s", log)
 	}
@@ -221,21 +206,21 @@ func TestChangesAreLoggedWithWhoAsked(t *testing.T) {
 
 func TestOversizedBodyIsRefused(t *testing.T) {
 	s := serve(t, Config{}, echo)
-	want(t, s.call("PUT /", strings.NewReader(strings.Repeat("x", MaxBodyBytes))), "200")
+	must.Mention(t, s.call("PUT /", strings.NewReader(strings.Repeat("x", MaxBodyBytes))), "200")
 	for _, rest := range []string{
 		fmt.Sprintf("Content-Length: %d\r\n\r\n", MaxBodyBytes+1),
 		fmt.Sprintf("Transfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n", MaxBodyBytes+1, strings.Repeat("x", MaxBodyBytes+1)),
 	} {
 		status, _ := bufio.NewReader(s.dial(t, "PUT / HTTP/1.1\r\nHost: localhost\r\n"+rest)).ReadString('\n')
-		want(t, status, "413")
+		must.Mention(t, status, "413")
 	}
 }
 
 func TestConnectionPastTheLimitIsToldSo(t *testing.T) {
 	s := serve(t, Config{}, echo, func(l *limits) { l.connections, l.header = 2, time.Hour })
 	first, _ := s.dial(t, ""), s.dial(t, "")
-	want(t, s.call("GET /", nil), "503", "limit of 2 connections")
-	must(t, first.Close())
+	must.Mention(t, s.call("GET /", nil), "503", "limit of 2 connections")
+	must.Succeed(t, first.Close())
 	kafkatest.Eventually(t, "there is room again", func() error {
 		if got := s.call("GET /", nil); !strings.HasPrefix(got, "200") {
 			return errors.New(got)
@@ -258,11 +243,11 @@ func TestSlowClientIsCutOff(t *testing.T) {
 	slowBody := s.dial(t, "PUT / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{")
 	s.dial(t, "GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
 	_, err := io.ReadAll(slowHeader)
-	must(t, err)
+	must.Succeed(t, err)
 	answer, err := io.ReadAll(slowBody)
-	must(t, err)
-	want(t, string(answer), "did not arrive within")
-	want(t, (<-blocked).Error(), "timeout")
+	must.Succeed(t, err)
+	must.Mention(t, string(answer), "did not arrive within")
+	must.Mention(t, (<-blocked).Error(), "timeout")
 }
 
 func TestLongRequestOutlivesEveryTimeout(t *testing.T) {
@@ -270,11 +255,11 @@ func TestLongRequestOutlivesEveryTimeout(t *testing.T) {
 	const timeout = 2 * time.Second
 	s := serve(t, Config{}, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.WriteString(w, "started, ")
-		must(t, http.NewResponseController(w).Flush())
+		must.Succeed(t, http.NewResponseController(w).Flush())
 		time.Sleep(timeout + time.Second)
 		_, _ = fmt.Fprint(w, "context: ", r.Context().Err())
 	}, func(l *limits) { l.header, l.request, l.write = timeout, timeout, timeout })
-	want(t, s.call("POST /", strings.NewReader("{}")), "200 started, context: <nil>")
+	must.Mention(t, s.call("POST /", strings.NewReader("{}")), "200 started, context: <nil>")
 }
 
 func TestShutdownCancelsALongRequest(t *testing.T) {
@@ -289,7 +274,7 @@ func TestShutdownCancelsALongRequest(t *testing.T) {
 	go func() { answer <- s.call("POST /", nil) }()
 	<-started
 	s.stop()
-	want(t, <-answer, "200 cancelled")
+	must.Mention(t, <-answer, "200 cancelled")
 }
 
 func TestRequestIsPassedOnWithItsCallersRights(t *testing.T) {
@@ -306,7 +291,7 @@ func TestRequestIsPassedOnWithItsCallersRights(t *testing.T) {
 		defer response.Body.Close()
 		return response.Status
 	}
-	want(t, send("w1", trusted.URL()), "200")
-	want(t, send("r1", trusted.URL()), "403")
-	want(t, send("w1", stranger.URL()), "unknown authority")
+	must.Mention(t, send("w1", trusted.URL()), "200")
+	must.Mention(t, send("r1", trusted.URL()), "403")
+	must.Mention(t, send("w1", stranger.URL()), "unknown authority")
 }

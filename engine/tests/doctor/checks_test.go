@@ -15,6 +15,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/child"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/securitytest"
 )
 
@@ -129,7 +130,7 @@ func TestAnUnreachableBrokerAndAMissingAPIAreNamed(t *testing.T) {
 	topic := kafkatest.Source(t).NewTopic(t, 1)
 	engine := enginetest.Start(t, kafkatest.Destination(t), enginetest.Options{Bootstrap: destination.Bootstrap()})
 	closed, err := child.ReservePort(t.Context())
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(closed.Release)
 
 	spare := doctor(t, engine, "--source-bootstrap-server", closed.Address()+","+source.Bootstrap(), "--topics", topic)
@@ -137,7 +138,7 @@ func TestAnUnreachableBrokerAndAMissingAPIAreNamed(t *testing.T) {
 	spare.finds(t, "warning connectivity source", "Bootstrap server "+closed.Address())
 
 	host, _, err := net.SplitHostPort(closed.Address())
-	must(t, err)
+	must.Succeed(t, err)
 	source.RewriteReplies(func(_ kmsg.Request, reply kmsg.Response) {
 		if metadata, ok := reply.(*kmsg.MetadataResponse); ok {
 			metadata.Brokers = append(metadata.Brokers, kmsg.MetadataResponseBroker{NodeID: 7, Host: host, Port: int32(closed.Number)})
@@ -169,16 +170,16 @@ func TestDoctorKeepsTheDryRunsRulesOnTokensAndSecrets(t *testing.T) {
 	}}
 	mirror := engine.CreateMirror(t, spec)
 	reader, err := api.NewClient(api.ClientConfig{Endpoint: engine.Endpoint(), Token: readOnly})
-	must(t, err)
+	must.Succeed(t, err)
 	propose := func(client *api.Client, name string, source api.Source) report {
 		t.Helper()
 		r, err := client.DoctorProposal(t.Context(), api.Proposal{Name: name, Spec: api.MirrorSpec{Source: source}})
-		must(t, err)
+		must.Succeed(t, err)
 		return report{r}
 	}
 
 	stored, err := reader.Doctor(t.Context(), mirror.Name)
-	must(t, err)
+	must.Succeed(t, err)
 	report{stored}.finds(t, "ok connectivity source")
 	propose(reader, mirror.Name, spec.Source.WithoutSecrets()).finds(t, "ok connectivity source")
 

@@ -12,17 +12,11 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/securitytest"
 )
 
 const exitFault = 5
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 var launchSecured = sync.OnceValues(func() ([]*kafkatest.Cluster, error) {
 	return kafkatest.LaunchAll(context.Background(), kafkatest.Secured(), kafkatest.Secured())
@@ -32,18 +26,13 @@ var launchSecured = sync.OnceValues(func() ([]*kafkatest.Cluster, error) {
 func secured(t *testing.T) (source, destination *kafkatest.Cluster) {
 	t.Helper()
 	clusters, err := launchSecured()
-	must(t, err)
+	must.Succeed(t, err)
 	return clusters[0], clusters[1]
 }
 
 func keyFlag(t *testing.T) string {
 	t.Helper()
 	return "--secret-key-file=" + securitytest.File(t, strings.Repeat("A", 43)+"=\n")
-}
-
-func loginProperties(user string) string {
-	return fmt.Sprintf("security.protocol=SASL_PLAINTEXT\nsasl.mechanism=SCRAM-SHA-512\n"+
-		"sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required username=%q password=%q;\n", user, securitytest.Password)
 }
 
 type report struct{ api.DoctorReport }

@@ -16,6 +16,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/securitytest"
 )
 
@@ -23,7 +24,7 @@ import (
 func apply(t *testing.T, printed string, clusters ...*kafkatest.Cluster) {
 	t.Helper()
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "kafka-acls.sh"), []byte("#!/bin/sh\nprintf '%s\\0' \"$@\"\n"), 0o700))
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "kafka-acls.sh"), []byte("#!/bin/sh\nprintf '%s\\0' \"$@\"\n"), 0o700))
 	for text := range strings.Lines(printed) {
 		if !strings.HasPrefix(strings.TrimSpace(text), "kafka-acls.sh ") {
 			continue
@@ -31,7 +32,7 @@ func apply(t *testing.T, printed string, clusters ...*kafkatest.Cluster) {
 		shell := exec.CommandContext(t.Context(), "bash", "-c", text)
 		shell.Dir, shell.Env = dir, []string{"PATH=" + dir}
 		out, err := shell.Output()
-		must(t, err)
+		must.Succeed(t, err)
 		args := strings.Split(strings.TrimSuffix(string(out), "\x00"), "\x00")
 		// The administrator here is whoever uses the plaintext listener.
 		i := slices.IndexFunc(clusters, func(c *kafkatest.Cluster) bool { return c.Listener(kafkatest.SCRAMListener)[0] == args[1] })
@@ -60,32 +61,12 @@ func (r report) grants() []string {
 
 func wantGrants(t *testing.T, engine *enginetest.Engine, args []string, want ...string) report {
 	t.Helper()
-	// A change of ACLs takes a moment to reach the broker.
 	return waitReport(t, engine, args, func(r report) error {
 		if diff := cmp.Diff(want, r.grants()); diff != "" {
 			return fmt.Errorf("the grants differ:\n%s%s", diff, r)
 		}
 		return nil
 	})
-}
-
-func allow(user string, operations ...kadm.ACLOperation) *kadm.ACLBuilder {
-	return kadm.NewACLs().Allow("User:" + user).AllowHosts("*").Operations(operations...).ResourcePatternType(kadm.ACLPatternLiteral)
-}
-
-func grant(t *testing.T, cluster *kafkatest.Cluster, acls *kadm.ACLBuilder) {
-	t.Helper()
-	created, err := cluster.Admin(t).CreateACLs(t.Context(), acls)
-	for _, result := range created {
-		err = errors.Join(err, result.Err)
-	}
-	must(t, err)
-}
-
-func revoke(t *testing.T, cluster *kafkatest.Cluster, acls *kadm.ACLBuilder) {
-	t.Helper()
-	_, err := cluster.Admin(t).DeleteACLs(t.Context(), acls)
-	must(t, err)
 }
 
 func TestThePrintedGrantsTakeUsersWithoutRightsToAWorkingMirror(t *testing.T) {
@@ -102,11 +83,11 @@ func TestThePrintedGrantsTakeUsersWithoutRightsToAWorkingMirror(t *testing.T) {
 	transactions.Produce(t, kafkatest.Records(orders, 0, 3))
 	transactions.Abort(t)
 	source.Commit(t, group, orders, 0, 15)
-	grant(t, source, allow(app, kadm.OpWrite).Topics(orders))
+	source.CreateACLs(t, kafkatest.Allow(app, kadm.OpWrite).Topics(orders))
 
 	engine := enginetest.Start(t, destination, enginetest.Options{
 		NoWait: true, Bootstrap: destination.Listener(kafkatest.SCRAMListener)[0],
-		Args: []string{keyFlag(t), "--command-config", securitytest.File(t, loginProperties(user))},
+		Args: []string{keyFlag(t), "--command-config", securitytest.File(t, kafkatest.LoginProperties(user, securitytest.Password))},
 	})
 	kafkatest.Eventually(t, "the engine listens", func() error {
 		if _, err := engine.API(t).DoctorProposal(t.Context(), api.Proposal{}); api.CodeOf(err) != api.CodeInvalid {
@@ -116,7 +97,7 @@ func TestThePrintedGrantsTakeUsersWithoutRightsToAWorkingMirror(t *testing.T) {
 	})
 	flags := []string{"--mirror", "m", "--mirror-config", securitytest.File(t, fmt.Sprintf(
 		"%sbootstrap.servers=%s\ntopics.include=%s.*\ngroups.include=%[3]s.*\nacls.include=TOPIC;.*;WRITE;ALLOW;User:%s\n",
-		loginProperties(user), source.Listener(kafkatest.SCRAMListener)[0], prefix, app))}
+		kafkatest.LoginProperties(user, securitytest.Password), source.Listener(kafkatest.SCRAMListener)[0], prefix, app))}
 	state := engine.Options.StateTopic
 	wantGrants(t, engine, flags,
 		"error source TOPIC "+prefix+"… READ,DESCRIBE_CONFIGS",
@@ -143,16 +124,16 @@ func TestThePrintedGrantsTakeUsersWithoutRightsToAWorkingMirror(t *testing.T) {
 	waitReport(t, engine, existing, spotless).finds(t, "ok failover", "would work now")
 
 	// Rights that are taken away show one by one, and so does a writer.
-	committing := allow(user, kadm.OpRead).Groups(prefix).ResourcePatternType(kadm.ACLPatternPrefixed)
-	trimming := allow(user, kadm.OpDelete).Topics(prefix).ResourcePatternType(kadm.ACLPatternPrefixed)
-	grant(t, destination, allow("intruder", kadm.OpWrite).Topics(orders))
-	revoke(t, destination, committing)
-	revoke(t, destination, trimming)
+	committing := kafkatest.Allow(user, kadm.OpRead).Groups(prefix).ResourcePatternType(kadm.ACLPatternPrefixed)
+	trimming := kafkatest.Allow(user, kadm.OpDelete).Topics(prefix).ResourcePatternType(kadm.ACLPatternPrefixed)
+	destination.CreateACLs(t, kafkatest.Allow("intruder", kadm.OpWrite).Topics(orders))
+	destination.DeleteACLs(t, committing)
+	destination.DeleteACLs(t, trimming)
 	broken := wantGrants(t, engine, existing, "error destination TOPIC "+prefix+"… DELETE", "error destination GROUP "+prefix+"… READ")
 	broken.finds(t, "error failover", "lacks rights")
 	broken.finds(t, "warning write_protection", "User:intruder")
-	grant(t, destination, committing)
-	grant(t, destination, trimming)
+	destination.CreateACLs(t, committing)
+	destination.CreateACLs(t, trimming)
 	wantGrants(t, engine, existing)
 
 	mirror.Run(t, api.CommandStop)
@@ -171,13 +152,13 @@ func TestAGrantForAnAwkwardGroupNameGrantsThatName(t *testing.T) {
 	for _, group := range groups {
 		source.Commit(t, group, topic, 0, 1)
 	}
-	grant(t, source, allow(user, kadm.OpRead, kadm.OpDescribeConfigs).Topics(topic))
+	source.CreateACLs(t, kafkatest.Allow(user, kadm.OpRead, kadm.OpDescribeConfigs).Topics(topic))
 	// This right lists the groups, and does not show their offsets.
-	grant(t, source, allow(user, kadm.OpDescribe).Clusters())
+	source.CreateACLs(t, kafkatest.Allow(user, kadm.OpDescribe).Clusters())
 
 	engine := enginetest.Start(t, destination, enginetest.Options{Args: []string{keyFlag(t)}})
 	flags := []string{"--topics", topic, "--mirror-config", securitytest.File(t, fmt.Sprintf(
-		"%sbootstrap.servers=%s\ngroups.include=(?s).*%s.*\n", loginProperties(user), source.Listener(kafkatest.SCRAMListener)[0], topic))}
+		"%sbootstrap.servers=%s\ngroups.include=(?s).*%s.*\n", kafkatest.LoginProperties(user, securitytest.Password), source.Listener(kafkatest.SCRAMListener)[0], topic))}
 	wantGrants(t, engine, flags, "warning source GROUP "+strings.Join(groups, ",")+",* DESCRIBE")
 
 	printed := engine.CLI(t, append([]string{"doctor"}, flags...)...)
@@ -187,7 +168,7 @@ func TestAGrantForAnAwkwardGroupNameGrantsThatName(t *testing.T) {
 	apply(t, printed, source)
 	admin := source.Admin(t)
 	kafkatest.Eventually(t, "the user's groups are the awkward ones", func() error {
-		results, err := admin.DescribeACLs(t.Context(), allow(user, kadm.OpDescribe).Groups())
+		results, err := admin.DescribeACLs(t.Context(), kafkatest.Allow(user, kadm.OpDescribe).Groups())
 		var names []string
 		for _, result := range results {
 			for _, acl := range result.Described {

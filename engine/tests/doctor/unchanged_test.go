@@ -10,6 +10,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/securitytest"
 )
 
@@ -20,7 +21,7 @@ func contents(t *testing.T, cluster *kafkatest.Cluster, own string) []string {
 	admin, ctx := cluster.Admin(t), t.Context()
 	var lines []string
 	topics, err := admin.ListTopicsWithInternal(ctx)
-	must(t, err)
+	must.Succeed(t, err)
 	for name, topic := range topics {
 		lines = append(lines, fmt.Sprint("topic ", name, topic.ID, len(topic.Partitions), cluster.TopicConfigs(t, name)))
 		if !topic.IsInternal && name != own {
@@ -28,24 +29,24 @@ func contents(t *testing.T, cluster *kafkatest.Cluster, own string) []string {
 		}
 	}
 	groups, err := admin.ListGroups(ctx)
-	must(t, err)
+	must.Succeed(t, err)
 	for name := range groups {
 		offsets, err := admin.FetchOffsets(ctx, name)
-		must(t, err)
+		must.Succeed(t, err)
 		if lines = append(lines, "group "+name); name != own {
 			lines = append(lines, fmt.Sprint("commits ", name, offsets.Offsets()))
 		}
 	}
 	transactions, err := admin.ListTransactions(ctx, nil, nil)
-	must(t, err)
+	must.Succeed(t, err)
 	for id := range transactions {
 		lines = append(lines, "transactional ID "+id)
 	}
 	acls, err := admin.DescribeACLs(ctx, kadm.NewACLs().AnyResource().Allow().AllowHosts().Deny().DenyHosts().
 		Operations(kadm.OpAny).ResourcePatternType(kadm.ACLPatternAny))
-	must(t, err)
+	must.Succeed(t, err)
 	for _, result := range acls {
-		must(t, result.Err)
+		must.Succeed(t, result.Err)
 		for _, acl := range result.Described {
 			lines = append(lines, fmt.Sprintf("ACL %+v", acl))
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/securitytest"
 )
 
@@ -22,12 +23,12 @@ func TestTheOldestSourceAndAnOlderSecuredDestinationAreChecked(t *testing.T) {
 	source.Commit(t, "readers", topic, 0, 3)
 	destination.SetUser(t, user, securitytest.Password)
 	// Create on the cluster stands for Create on every topic, and rights on a topic count before it exists.
-	grant(t, destination, allow(user, kadm.OpCreate).Clusters())
-	grant(t, destination, allow(user, kadm.OpRead, kadm.OpWrite, kadm.OpAlterConfigs).Topics("*"))
-	grant(t, destination, allow(user, kadm.OpRead).Groups("__").ResourcePatternType(kadm.ACLPatternPrefixed))
-	grant(t, destination, allow(user, kadm.OpWrite).TransactionalIDs("*"))
+	destination.CreateACLs(t, kafkatest.Allow(user, kadm.OpCreate).Clusters())
+	destination.CreateACLs(t, kafkatest.Allow(user, kadm.OpRead, kadm.OpWrite, kadm.OpAlterConfigs).Topics("*"))
+	destination.CreateACLs(t, kafkatest.Allow(user, kadm.OpRead).Groups("__").ResourcePatternType(kadm.ACLPatternPrefixed))
+	destination.CreateACLs(t, kafkatest.Allow(user, kadm.OpWrite).TransactionalIDs("*"))
 	engine := enginetest.Start(t, destination, enginetest.Options{
-		Bootstrap: destination.Listener(kafkatest.SCRAMListener)[0], Args: []string{"--command-config", securitytest.File(t, loginProperties(user))},
+		Bootstrap: destination.Listener(kafkatest.SCRAMListener)[0], Args: []string{"--command-config", securitytest.File(t, kafkatest.LoginProperties(user, securitytest.Password))},
 	})
 
 	r := wantGrants(t, engine, from(source, topic),
@@ -48,7 +49,7 @@ func TestALeaderlessPartitionOnTheDestinationStandsInTheWayOfAFailover(t *testin
 	topic := source.NewTopic(t, 3)
 	source.Fill(t, topic, 5)
 	_, err := destination.Admin(t).CreateTopic(t.Context(), 3, 1, nil, topic)
-	must(t, err)
+	must.Succeed(t, err)
 	destination.EndOffsets(t, topic)
 	engine := enginetest.Start(t, destination, enginetest.Options{})
 	mirror := engine.CreateMirror(t, enginetest.Spec(source), topic)

@@ -14,17 +14,18 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // scrape returns the engine's own metrics, by their names without the prefix.
 func scrape(t *testing.T, engine *enginetest.Engine) map[string]*dto.MetricFamily {
 	t.Helper()
 	body, err := engine.API(t).Open(t.Context(), http.MethodGet, "/metrics", nil, nil)
-	must(t, err)
+	must.Succeed(t, err)
 	defer body.Close()
 	parser := expfmt.NewTextParser(model.LegacyValidation)
 	all, err := parser.TextToMetricFamilies(body)
-	must(t, err)
+	must.Succeed(t, err)
 	ours := map[string]*dto.MetricFamily{}
 	for name, family := range all {
 		if name, ok := strings.CutPrefix(name, "kafka_mirror_"); ok {

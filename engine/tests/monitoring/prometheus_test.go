@@ -18,6 +18,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/child"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 const (
@@ -25,17 +26,10 @@ const (
 	page     = "../../../docs/manual/metrics.md"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func read(t *testing.T, path ...string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(path...))
-	must(t, err)
+	must.Succeed(t, err)
 	return string(text)
 }
 
@@ -57,17 +51,17 @@ func startPrometheus(t *testing.T, engine *enginetest.Engine) prometheus {
 	t.Helper()
 	dir := t.TempDir()
 	config := strings.NewReplacer("127.0.0.1:7979", engine.Address(), "15s", "1s").Replace(read(t, examples, "prometheus.yml"))
-	must(t, os.WriteFile(filepath.Join(dir, "prometheus.yml"), []byte(config), 0o600))
-	must(t, os.WriteFile(filepath.Join(dir, "alerts.yml"), []byte(read(t, examples, "alerts.yml")), 0o600))
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "prometheus.yml"), []byte(config), 0o600))
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "alerts.yml"), []byte(read(t, examples, "alerts.yml")), 0o600))
 	port, err := child.ReservePort(t.Context())
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(port.Release)
 
 	cmd := exec.CommandContext(context.WithoutCancel(t.Context()), tool(t, "prometheus"),
 		"--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address="+port.Address())
 	cmd.Dir = dir
 	process, err := child.Start(cmd, filepath.Join(dir, "log"))
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(process.Kill)
 	p := prometheus{"http://" + port.Address()}
 	kafkatest.Eventually(t, "Prometheus scrapes the engine", func() error {
@@ -83,7 +77,7 @@ func startPrometheus(t *testing.T, engine *enginetest.Engine) prometheus {
 // series evaluates a query, and counts an empty result as an error.
 func (p prometheus) series(t *testing.T, query string) (model.Vector, error) {
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, p.url+"/api/v1/query?query="+url.QueryEscape(query), nil)
-	must(t, err)
+	must.Succeed(t, err)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // query is PromQL from an example or the manual.
@@ -45,7 +46,7 @@ func alerts(t *testing.T) (queries []query) {
 			}
 		}
 	}
-	must(t, yaml.Unmarshal([]byte(read(t, examples, "alerts.yml")), &file))
+	must.Succeed(t, yaml.Unmarshal([]byte(read(t, examples, "alerts.yml")), &file))
 	for _, group := range file.Groups {
 		for _, rule := range group.Rules {
 			queries = append(queries, query{rule.Alert, rule.Expr, captures(`\$labels\.(\w+)`, rule.Annotations.Summary+rule.Annotations.Description)})
@@ -67,7 +68,7 @@ func dashboard(t *testing.T) (queries []query) {
 		}
 	}
 	text := strings.NewReplacer("$job", "kafka-mirror", "$mirror", ".*", "$__rate_interval", "1m").Replace(read(t, examples, "dashboard.json"))
-	must(t, json.Unmarshal([]byte(text), &file))
+	must.Succeed(t, json.Unmarshal([]byte(text), &file))
 	for _, panel := range file.Panels {
 		for _, target := range panel.Targets {
 			queries = append(queries, query{panel.Title, target.Expr, captures(`\{\{(\w+)\}\}`, target.LegendFormat)})
