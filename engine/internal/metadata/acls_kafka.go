@@ -22,7 +22,8 @@ func aclError(code int16, message *string, right string) error {
 	case errors.Is(err, kerr.SecurityDisabled):
 		return fmt.Errorf("the cluster has no authorizer; set authorizer.class.name on its brokers, or turn ACL sync off: %w", err)
 	case errors.Is(err, kerr.ClusterAuthorizationFailed):
-		return fmt.Errorf("the engine's user lacks %s on the cluster; grant it, or turn ACL sync off: %w", right, err)
+		// The broker's own words are a dump of the whole request.
+		return fmt.Errorf("the engine's user lacks %s on the cluster; grant it, or turn ACL sync off: %w", right, kerr.ClusterAuthorizationFailed)
 	default:
 		return err
 	}
