@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,6 +25,9 @@ func printSummary(p printer, status api.MirrorStatus, now time.Time, limit int) 
 	}
 	item("Write-protected", verdict(status.WriteProtected, caution, status.WriteProtectedReason)...)
 	item("Failover-ready", verdict(status.FailoverReady, bad, status.FailoverReadyReason)...)
+	if !status.FailoverReady && slices.ContainsFunc(status.Topics, func(t api.TopicStatus) bool { return !t.State.FailedOver() }) {
+		p.paragraph(4, plain.of("    A stop needs no source, and gives what has been copied and synced so far."))
+	}
 	var n notes
 	for _, task := range status.Tasks {
 		if status.State == api.Stopped && task.LastError == "" {
