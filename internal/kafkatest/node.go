@@ -48,12 +48,6 @@ func (n *Node) Address() string { return n.ports[plaintextListener].Address() }
 // DataDir returns the folder that holds the broker's partitions.
 func (n *Node) DataDir() string { return filepath.Join(n.dir, "data") }
 
-// PID returns the JVM's process ID.
-func (n *Node) PID() int { return n.process.PID() }
-
-// Log returns the node's warnings and errors so far.
-func (n *Node) Log() string { return n.process.Log() }
-
 // Kill ends the broker as a power cut would, but for the page cache.
 func (n *Node) Kill() { n.process.Kill() }
 

@@ -82,17 +82,6 @@ func (c *Cluster) DeleteTopic(t testing.TB, topic string) {
 	})
 }
 
-// Topics returns the names of all topics but Kafka's own.
-func (c *Cluster) Topics(t testing.TB) (names []string) {
-	t.Helper()
-	c.retry(t, "list topics", func(ctx context.Context, client *kgo.Client) error {
-		topics, err := kadm.NewClient(client).ListTopics(ctx)
-		names = topics.Names()
-		return err
-	})
-	return names
-}
-
 // HasTopic reports whether the topic exists.
 func (c *Cluster) HasTopic(t testing.TB, topic string) (found bool) {
 	t.Helper()
