@@ -1,6 +1,9 @@
 package api
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // PartitionState is what a partition is doing, under KIP-1279's names.
 type PartitionState string
@@ -91,6 +94,11 @@ type PartitionStatus struct {
 	// Merging is set while tiny batches are merged, because passing them through cannot keep up.
 	Merging bool     `json:"merging,omitempty"`
 	Copied  Counters `json:"copied"`
+}
+
+// PartitionLabel names a partition in a message as Kafka does, such as "orders-0".
+func PartitionLabel(topic string, partition int32) string {
+	return fmt.Sprintf("%s-%d", topic, partition)
 }
 
 // OffsetRange is the offsets from From up to, but without, To.

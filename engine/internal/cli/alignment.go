@@ -40,7 +40,7 @@ func awaitAlignment(ctx context.Context, client *api.Client, s selection, line p
 			return nil
 		}
 		if i := slices.IndexFunc(rows, func(p api.PartitionStatus) bool { return p.RetryAttempt < 0 }); i >= 0 {
-			return exitPending.because(fmt.Errorf("%s cannot align: %s", partitionName(rows[i].Topic, rows[i].Partition), rows[i].ErrorMessage))
+			return exitPending.because(fmt.Errorf("%s cannot align: %s", api.PartitionLabel(rows[i].Topic, rows[i].Partition), rows[i].ErrorMessage))
 		}
 		if g, ok := alignmentProgress(rows); ok {
 			line.draw(g)

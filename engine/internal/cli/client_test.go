@@ -79,25 +79,25 @@ Mirror dr is mirroring.
   Failover-ready: no: oops
     A stop needs no source, and gives what has been copied and synced so far.
   Sync of share groups: has not succeeded yet
-  orders/2, orders/10: error: oops
+  orders-2, orders-10: error: oops
   orders: warning: oops
-  audit/0: lost: the source expired 15 offsets before they were copied, most recently 10 to 19
+  audit-0: lost: the source expired 15 offsets before they were copied, most recently 10 to 19
   oops: skipped: it is active
-  audit/0: aligning: filling, 300 of 800 offsets done, about 1m30s left
-  audit/0: merging small batches, to keep up
-  audit/0: records wait behind the source's open transaction at offset 850
+  audit-0: aligning: filling, 300 of 800 offsets done, about 1m30s left
+  audit-0: merging small batches, to keep up
+  audit-0: records wait behind the source's open transaction at offset 850
 `,
 		"--failed": `MIRROR  TOPIC   PARTITION  RETRY         CAUSE
 dr      orders          2  4             source_unavailable
 dr      orders         10  NonRetryable  diverged
 
 diverged in 1 partition of mirror dr
-  orders/10: oops
+  orders-10: oops
   Way out: save the destination's own records, and copy again:
     kafka-mirror recover --mirror dr --topics orders --rebuild --endpoint ` + endpoint + `
 
 source_unavailable in 1 partition of mirror dr
-  orders/2: oops
+  orders-2: oops
   Way out: the engine retries by itself. If the source is lost, fail over:
     kafka-mirror stop --mirror dr --endpoint ` + endpoint + "\n",
 	} {

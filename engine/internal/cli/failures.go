@@ -51,7 +51,7 @@ func printIncidents(p printer, rows []api.PartitionStatus, engine engineFlags, l
 		var messages notes
 		var topics []string
 		for _, row := range incidents[i] {
-			messages.add(partitionName(row.Topic, row.Partition), plain.of(row.ErrorMessage))
+			messages.add(api.PartitionLabel(row.Topic, row.Partition), plain.of(row.ErrorMessage))
 			topics = append(topics, row.Topic)
 		}
 		p.line()

@@ -40,10 +40,6 @@ func (n *notes) print(p printer, indent string, limit int) {
 	p.leftOut(indent, len(n.texts)-limit)
 }
 
-func partitionName(topic string, partition int32) string {
-	return fmt.Sprintf("%s/%d", topic, partition)
-}
-
 // counted is a count with its noun, such as "1 topic" or "2 topics".
 func counted[N int | int64](n N, noun string) string {
 	if n == 1 {

@@ -87,7 +87,7 @@ func (n *notes) addTopic(topic api.TopicStatus) {
 }
 
 func (n *notes) addPartition(p api.PartitionStatus) {
-	subject := partitionName(p.Topic, p.Partition)
+	subject := api.PartitionLabel(p.Topic, p.Partition)
 	if p.ErrorMessage != "" {
 		n.add(subject, bad.of("error: "+p.ErrorMessage))
 	}

@@ -271,7 +271,7 @@ func TestWatchRedrawsWhatFitsAndOutlastsTheEngine(t *testing.T) {
 	status.to(always(troubledStatus("oops")))
 	awaitFrame(80, 24, `ends\.\n\nMIRROR.*audit.*Aligning \[=+> +\]  38%`)
 	status.to(always(troubledStatus(strings.Repeat("a long reason ", 50))))
-	awaitFrame(80, 24, "Failover-ready: no: a long.*orders/10: error: a long")
+	awaitFrame(80, 24, "Failover-ready: no: a long.*orders-10: error: a long")
 	s.Resize(t, 40, 8)
 	awaitFrame(40, 8, "2 FAILED.*more than fits")
 	s.interrupt()
@@ -385,7 +385,7 @@ func TestTheWaitForAlignmentShowsABarAndEndsWithIt(t *testing.T) {
 	must.Mention(t, s.end(t, 0), "Started mirror dr.")
 
 	status.to(always(troubled))
-	if out := runCommand(t, args...); out.code != 4 || out.stderr != "Error: orders/10 cannot align: it has diverged\n" {
+	if out := runCommand(t, args...); out.code != 4 || out.stderr != "Error: orders-10 cannot align: it has diverged\n" {
 		t.Errorf("with a failed partition: %+v", out)
 	}
 }

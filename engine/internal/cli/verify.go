@@ -80,7 +80,7 @@ func printVerification(p printer, result api.VerifyReport, all allFlag) {
 	var n notes
 	var records int64
 	for _, row := range rows {
-		subject, verdict := partitionName(row.Topic, row.Partition), verdictTone(row.Verdict)
+		subject, verdict := api.PartitionLabel(row.Topic, row.Partition), verdictTone(row.Verdict)
 		t.add(plain.of(row.Topic), figure(row.Partition), figure(row.From), figure(row.To), figure(row.Records), figure(row.Cleaned), verdict.of(string(row.Verdict)))
 		records += row.Records
 		if row.Verdict != api.VerdictEqual {
@@ -113,7 +113,7 @@ func verificationError(result api.VerifyReport) error {
 	}
 	first := func(of []api.VerifiedPartition, which string) error {
 		return fmt.Errorf("%s %s (partitions %s: %d of %d)",
-			partitionName(of[0].Topic, of[0].Partition), finding(of[0]), which, len(of), len(result.Partitions))
+			api.PartitionLabel(of[0].Topic, of[0].Partition), finding(of[0]), which, len(of), len(result.Partitions))
 	}
 	if different := byVerdict[api.VerdictDifferent]; len(different) > 0 {
 		return exitFault.because(first(different, "that differ"))

@@ -3,7 +3,6 @@ package control
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -12,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/backoff"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/lookup"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/probe"
@@ -23,7 +23,7 @@ type partitionID struct {
 	partition int32
 }
 
-func (p partitionID) String() string { return fmt.Sprintf("%s-%d", p.topic, p.partition) }
+func (p partitionID) String() string { return api.PartitionLabel(p.topic, p.partition) }
 
 // offsets holds one offset of each partition.
 type offsets map[partitionID]int64

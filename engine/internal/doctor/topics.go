@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -138,7 +137,7 @@ func (v *visit) describeTopics(ctx context.Context, c *cluster) {
 			continue
 		}
 		for _, partition := range c.topics[name].Leaderless {
-			leaderless = append(leaderless, fmt.Sprintf("%s-%d", name, partition))
+			leaderless = append(leaderless, api.PartitionLabel(name, partition))
 		}
 		offline = append(offline, c.topics[name].Offline...)
 	}

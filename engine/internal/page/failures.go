@@ -2,7 +2,6 @@ package page
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -38,7 +37,7 @@ func failures(status api.MirrorStatus) []failure {
 			if byCause[p.Cause] == nil {
 				byCause[p.Cause] = &notebook{}
 			}
-			byCause[p.Cause].add(fmt.Sprintf("%s/%d", p.Topic, p.Partition), withoutWayOut(p.ErrorMessage, p.Cause))
+			byCause[p.Cause].add(api.PartitionLabel(p.Topic, p.Partition), withoutWayOut(p.ErrorMessage, p.Cause))
 		}
 	}
 	var list []failure

@@ -234,7 +234,7 @@ func TestAFailureIsDescribedAndMendedByARebuild(t *testing.T) {
 	if strings.Contains(failures, healthy) {
 		t.Errorf("--failed lists a healthy topic:\n%s", failures)
 	}
-	wantLine(t, o.run("describe"), topic+"/0: error:")
+	wantLine(t, o.run("describe"), topic+"-0: error:")
 	rows := decode[[]map[string]json.RawMessage](t, o.run("describe", "--failed", "--json"))
 	for _, field := range strings.Fields("mirror topic partition sourceOffset destinationOffset lag state retryAttempt errorMessage") {
 		if len(rows) != 1 || rows[0][field] == nil {

@@ -74,7 +74,7 @@ func TestATerminalFollowsAnAlignmentToItsEnd(t *testing.T) {
 	start := o.begin(terminal.Device, terminal.Device, "start", "--topics", topic, "--wait-for-alignment")
 	filler.Wait(t)
 	terminal.Await(t, `\rAligning \[>? +\] +0%  1 partition`)
-	wantLine(t, o.run("describe"), fmt.Sprintf("%s/0: aligning: filling, 0 of %d offsets done", topic, logStart))
+	wantLine(t, o.run("describe"), fmt.Sprintf("%s-0: aligning: filling, 0 of %d offsets done", topic, logStart))
 	filler.Release()
 
 	if err := start.Wait(); err != nil {

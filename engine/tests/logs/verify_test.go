@@ -70,7 +70,7 @@ func TestVerifyNamesTheFirstDifference(t *testing.T) {
 	}
 	out := m.Engine.TryCLI(t, "verify", "--mirror", m.Name, "--topics", plain)
 	requireEqual(t, "the exit status", 5, out.ExitCode)
-	must.Mention(t, out.Stderr, plain+"/0 differs at offset 6: the value differs at byte 5", "4 of 5")
+	must.Mention(t, out.Stderr, plain+"-0 differs at offset 6: the value differs at byte 5", "4 of 5")
 	must.Mention(t, out.Stdout, "the source's record 6 is at offset 7 on the destination")
 	if strings.Contains(out.Stderr, "\r") {
 		t.Errorf("without a terminal it drew %q", out.Stderr)

@@ -31,7 +31,7 @@ func TestThePageFollowsARealMirrorThroughAFailureAndAFailover(t *testing.T) {
 
 	destination.Produce(t, kafkatest.Records(topic, 1, 1))
 	mirror.WaitFailed(t, topic, 1, api.CauseDiverged)
-	b.shows(".mirror", "Not ready for failover", "FAILED 1", "Diverged 1 partition", topic+"/1",
+	b.shows(".mirror", "Not ready for failover", "FAILED 1", "Diverged 1 partition", topic+"-1",
 		"kafka-mirror recover --mirror "+mirror.Name+" --rebuild")
 
 	mirror.Run(t, api.CommandStop)

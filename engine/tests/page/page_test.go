@@ -79,7 +79,7 @@ func TestFiveThousandPartitionsCanBeSearchedAndPagedByKeyboard(t *testing.T) {
 	b := newBrowser(t)
 	b.open(newStage(t, fail(healthy("dr", "east:9092", 50, topics...), 30, api.CauseSourceUnavailable, "connection refused")).url)
 	b.shows(".states", "5,000", "FAILED 30", "MIRRORING 4,970")
-	b.shows(".failure", "30 partitions", "orders-99/0 and 29 more connection refused", "kafka-mirror stop --mirror dr")
+	b.shows(".failure", "30 partitions", "orders-99-0 and 29 more connection refused", "kafka-mirror stop --mirror dr")
 	b.shows("#range", "1–50 of 5,000")
 	b.shows("tbody:first-of-type", "orders-99", "FAILED")
 	if rows := b.count("tbody"); rows != 50 {
