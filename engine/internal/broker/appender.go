@@ -16,7 +16,7 @@ import (
 const (
 	// connections is how many requests of a kind are in flight to one broker,
 	// which serves each connection's requests one at a time.
-	connections    = 2
+	connections    = 3
 	produceTimeout = 15 * time.Second
 	// replyTimeout outlasts the 30 s after which a broker answers for markers that it could not replicate.
 	replyTimeout   = 35 * time.Second

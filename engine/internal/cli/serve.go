@@ -17,6 +17,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/connect"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/coordinator"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/daemon"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/headroom"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/secrets"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/supervisor"
 )
@@ -51,6 +52,7 @@ func newServeCommand() *cobra.Command {
 				return err
 			}
 			f.config.Version = cmd.Root().Version
+			headroom.Keep(cmd.Context())
 			return daemon.Run(cmd.Context(), f.config)
 		},
 	}

@@ -21,6 +21,9 @@ var outage = flag.Duration("outage", 20*time.Second, "how long the destination i
 // backlog is 50 MB, which an engine that buffered without bound would show.
 const backlog = 1000
 
+// fixedPace keeps the collector's target at twice the live heap.
+var fixedPace = []string{"GOGC=100"}
+
 // footprint is what an engine holds at one time.
 type footprint struct {
 	goroutines, files float64
@@ -64,7 +67,7 @@ func TestAnEngineStaysFlatWhileTheDestinationIsDown(t *testing.T) {
 	source, proxy := kafkatest.Source(t), kafkatest.Destination(t).Proxy(t)
 	topic := source.NewTopic(t, 20)
 	source.Fill(t, topic, 1)
-	engine := enginetest.Start(t, kafkatest.Destination(t), enginetest.Options{Bootstrap: proxy.Bootstrap()})
+	engine := enginetest.Start(t, kafkatest.Destination(t), enginetest.Options{Bootstrap: proxy.Bootstrap(), Env: fixedPace})
 	mirror := engine.CreateMirror(t, enginetest.Spec(source), topic)
 	mirror.WaitCaughtUp(t, source, topic)
 
@@ -81,7 +84,7 @@ func TestAStuckPartitionCostsLittleAndHoldsNothingElseUp(t *testing.T) {
 	source, destination := kafkatest.Source(t), kafkatest.Destination(t)
 	proxy := destination.Proxy(t)
 	stuck, other := source.NewTopic(t, 2), source.NewTopic(t, 1)
-	engine := enginetest.Start(t, destination, enginetest.Options{Bootstrap: proxy.Bootstrap()})
+	engine := enginetest.Start(t, destination, enginetest.Options{Bootstrap: proxy.Bootstrap(), Env: fixedPace})
 	mirror := engine.CreateMirror(t, enginetest.Spec(source), stuck)
 	engine.CreateMirror(t, enginetest.Spec(source), other)
 	flows := func() {

@@ -57,10 +57,10 @@ func newFleet(b *testing.B, partitions int) *fleet {
 	for i := range partitions / partitionsPerTopic {
 		topic := fmt.Sprintf("orders-%d", i)
 		f.src.CreateTopic(b, topic, partitionsPerTopic)
-		f.src.Fill(b, topic, 10)
 		f.src.Commit(b, "billing", topic, 0, 5)
 		f.topics = append(f.topics, topic)
 	}
+	f.writeToAll()
 	f.spec = api.MirrorSpec{Source: api.Source{BootstrapServers: f.src.Servers()}, Topics: api.Filter{Include: []string{"orders-.*"}}}
 	f.Mirror = &enginetest.Mirror{Name: "fleet", Engine: enginetest.Start(b, f.dst, enginetest.Options{RealDefaults: true})}
 	return f
@@ -70,16 +70,17 @@ func (f *fleet) measure() {
 	b := f.b
 	f.timed("s/plan-create", func() { f.plan(f.spec) })
 	f.timed("s/create", func() { f.Put(b, f.spec); f.await(api.StateMirroring) })
+	createdMiB := enginetest.Usage(b, f.Engine.PID()).PeakMiB
 	f.Engine.Terminate(b)
+	f.writeToAll()
 	f.timed("s/start-up", func() { f.Engine.Restart(b); f.await(api.StateMirroring) })
 	f.timed("s/describe", func() { f.Engine.CLI(b, "describe", "--json") })
 
 	f.watch("idle-cpu-%", func(ctx context.Context) { <-ctx.Done() })
 	f.watch("busy-cpu-%", f.writeToSome)
-	for _, topic := range f.topics {
-		kafkatest.WaitMirrored(b, f.src, f.dst, topic)
-	}
-	b.ReportMetric(enginetest.Usage(b, f.Engine.PID()).PeakMiB, "peak-MiB")
+	f.await(api.StateMirroring)
+	b.ReportMetric(max(createdMiB, enginetest.Usage(b, f.Engine.PID()).PeakMiB), "peak-MiB")
+	f.Engine.CLI(b, "verify", "--mirror", f.Name)
 
 	f.spec.State = api.Stopped
 	f.timed("s/plan-stop", func() { f.plan(f.spec) })
@@ -104,6 +105,17 @@ func (f *fleet) watch(unit string, work func(context.Context)) {
 	work(ctx)
 	used := enginetest.Usage(f.b, f.Engine.PID()).CPU - before
 	f.b.ReportMetric(100*used.Seconds()/time.Since(began).Seconds(), unit)
+}
+
+// writeToAll gives every partition something to copy, so that no lag shows that it has resumed.
+func (f *fleet) writeToAll() {
+	var records []*kgo.Record
+	for _, topic := range f.topics {
+		for p := range int32(partitionsPerTopic) {
+			records = append(records, kafkatest.Records(topic, p, 10)...)
+		}
+	}
+	f.src.Produce(f.b, records)
 }
 
 // writeToSome gives every hundredth partition 100 records, ten times a second.
