@@ -21,13 +21,14 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/child"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/securitytest"
 )
 
 func closedPort(t *testing.T) string {
 	t.Helper()
 	port, err := child.ReservePort(t.Context())
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(port.Release)
 	return port.Address()
 }
@@ -36,7 +37,7 @@ func closedPort(t *testing.T) string {
 func silentPort(t *testing.T) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	return listener.Addr().String()
 }
@@ -44,7 +45,7 @@ func silentPort(t *testing.T) string {
 func TestCheckNeedsOnlyOneBootstrapServer(t *testing.T) {
 	t.Parallel()
 	fake, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.ClusterID("east"))
-	must(t, err)
+	must.Succeed(t, err)
 	defer fake.Close()
 	if id, err := Plaintext(silentPort(t), closedPort(t), fake.ListenAddrs()[0]).Check(t.Context()); id != "east" {
 		t.Errorf("got %q, %v", id, err)
@@ -54,15 +55,15 @@ func TestCheckNeedsOnlyOneBootstrapServer(t *testing.T) {
 func TestSkippingTheHostnameStillChecksTheAuthority(t *testing.T) {
 	t.Parallel()
 	fake, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.TLS(authority.Issue("broker", "other.invalid").Serve()))
-	must(t, err)
+	must.Succeed(t, err)
 	defer fake.Close()
 	check := func(ca *securitytest.Identity) error {
 		cluster, err := Own(api.Source{BootstrapServers: fake.ListenAddrs(), TLS: &api.TLS{CACert: ca.CertPEM, SkipHostnameVerification: true}})
-		must(t, err)
+		must.Succeed(t, err)
 		_, err = cluster.Check(t.Context())
 		return err
 	}
-	must(t, check(authority))
+	must.Succeed(t, check(authority))
 	wantError(t, check(securitytest.NewAuthority("stranger")), "unknown authority")
 }
 
@@ -157,7 +158,7 @@ func TestValidTokenBridgesAnOutageOfTheIssuer(t *testing.T) {
 	server.Accept("u", password)
 	tokens := issuerAt(server.URL)
 	first, err := tokens.token(t.Context())
-	must(t, err)
+	must.Succeed(t, err)
 	server.Accept("u", "another")
 	renew := func(expiry time.Time) (string, error) {
 		tokens.tokens.until, tokens.last.Expiry = time.Time{}, expiry

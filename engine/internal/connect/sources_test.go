@@ -18,6 +18,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state/statetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/securitytest"
 )
 
@@ -32,15 +33,8 @@ func withKeys(t *testing.T, fills ...byte) *Sources {
 		fmt.Fprintln(&text, base64.StdEncoding.EncodeToString(bytes.Repeat([]byte{fill}, 32)))
 	}
 	keys, err := secrets.ReadKeys(securitytest.File(t, text.String()))
-	must(t, err)
+	must.Succeed(t, err)
 	return &Sources{Keys: keys}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func wantError(t *testing.T, err error, text string) {
@@ -60,7 +54,7 @@ func oauthSource(secret api.Secret) api.Source {
 func stored(t *testing.T, sources *Sources, source api.Source, previous *state.Mirror) state.Mirror {
 	t.Helper()
 	prepared, err := sources.Prepare("m", source, previous)
-	must(t, errors.Join(err, prepared.Unusable))
+	must.Succeed(t, errors.Join(err, prepared.Unusable))
 	if record := append(encode(prepared.Public), prepared.Secrets...); bytes.Contains(record, []byte(password)) || !prepared.Changed {
 		t.Fatalf("changed: %t, to store: %q", prepared.Changed, record)
 	}
@@ -108,7 +102,7 @@ func TestStoredSecretNeverGoesToAnotherRecipient(t *testing.T) {
 			next := oauthSource("")
 			change(&next)
 			prepared, err := sources.Prepare("m", next, &mirror)
-			must(t, err)
+			must.Succeed(t, err)
 			wantError(t, prepared.Unusable, "must be given again")
 			if !prepared.Changed || prepared.Secrets != nil {
 				t.Errorf("got %+v", prepared)
@@ -127,13 +121,13 @@ func TestStoredSecretNeverGoesToAnotherRecipient(t *testing.T) {
 func TestMissingSecretLeavesAPlanPossible(t *testing.T) {
 	sources := withKeys(t, 1)
 	prepared, err := sources.Prepare("m", oauthSource(""), nil)
-	must(t, err)
+	must.Succeed(t, err)
 	wantError(t, prepared.Unusable, "source.sasl.password: is needed")
 
 	mirror, next := stored(t, sources, oauthSource(password), nil), oauthSource("")
 	next.SASL.PasswordVersion = new(int64(2))
 	prepared, err = sources.Prepare("m", next, &mirror)
-	must(t, err)
+	must.Succeed(t, err)
 	wantError(t, prepared.Unusable, "new version")
 
 	_, err = new(Sources).Prepare("m", oauthSource(""), nil)
@@ -150,7 +144,7 @@ func TestLostKeyBlocksOnlyTheConnection(t *testing.T) {
 		}
 	}
 	_, err := withKeys(t, 2).Open(stored(t, withKeys(t, 2), oauthSource(password), &mirror))
-	must(t, err)
+	must.Succeed(t, err)
 }
 
 func TestResealMovesSecretsToTheFirstKey(t *testing.T) {
@@ -222,8 +216,8 @@ func TestEnginesSurroundingsNeedTheOperatorsFlag(t *testing.T) {
 func TestLinkDoesNotLeadOutOfAnAllowedDirectory(t *testing.T) {
 	dir := t.TempDir()
 	securitytest.Replace(t, filepath.Join(dir, "data"), "inside\r\n")
-	must(t, os.Symlink("data", filepath.Join(dir, "in")))
-	must(t, os.Symlink(securitytest.File(t, password), filepath.Join(dir, "out")))
+	must.Succeed(t, os.Symlink("data", filepath.Join(dir, "in")))
+	must.Succeed(t, os.Symlink(securitytest.File(t, password), filepath.Join(dir, "out")))
 	allowed := Allowed{Directories: []string{dir}}
 	if text, err := allowed.read(filepath.Join(dir, "in")); text != "inside" {
 		t.Errorf("a link within the directory gave %q, %v", text, err)

@@ -5,12 +5,13 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/coordinator"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 func BenchmarkOneUpdate(b *testing.B) {
 	l := newSite(b, kafkatest.Destination(b), 1).start(b).waitLease(b, orders)
 	for generation := int64(1); b.Loop(); generation++ {
-		must(b, l.Update(b.Context(), setGeneration(generation)))
+		must.Succeed(b, l.Update(b.Context(), setGeneration(generation)))
 	}
 }
 

@@ -12,15 +12,16 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 func aFencedOwnerTakesTheShardAgain(t *testing.T, cluster *kafkatest.Cluster) {
 	s := newSite(t, cluster, 1)
 	e := s.start(t)
 	fenced := e.waitLease(t, orders)
-	must(t, fenced.Update(t.Context(), setGeneration(1)))
+	must.Succeed(t, fenced.Update(t.Context(), setGeneration(1)))
 	_, _, err := cluster.Client(t, kgo.TransactionalID(s.topic+"-0")).ProducerID(t.Context())
-	must(t, err)
+	must.Succeed(t, err)
 
 	if err := fenced.Update(t.Context(), setGeneration(2)); !errors.Is(err, state.ErrNotOwner) || fenced.Valid() {
 		t.Fatalf("the fenced lease has Valid %v and updates with %v", fenced.Valid(), err)
@@ -30,7 +31,7 @@ func aFencedOwnerTakesTheShardAgain(t *testing.T, cluster *kafkatest.Cluster) {
 	if again.Clean() {
 		t.Error("a tenure that was cut short counts as clean")
 	}
-	must(t, again.Update(t.Context(), setGeneration(3)))
+	must.Succeed(t, again.Update(t.Context(), setGeneration(3)))
 	wantGeneration(t, s.snapshot(t), 3)
 }
 
@@ -45,7 +46,7 @@ func supplant(t *testing.T, s site, proxy *kafkatest.Proxy, stale *engine) (*eng
 	if len(stale.held()) > 0 {
 		t.Fatal("two engines have a valid lease on one shard")
 	}
-	must(t, l.Update(t.Context(), setGeneration(2)))
+	must.Succeed(t, l.Update(t.Context(), setGeneration(2)))
 	answerHeartbeats(proxy, kerr.CoordinatorLoadInProgress.Code)
 	proxy.Up()
 	return successor, l
@@ -72,7 +73,7 @@ func staleWritesFail(t *testing.T, cluster *kafkatest.Cluster) {
 			s, proxy := newSite(t, cluster, 1), cluster.Proxy(t)
 			stale := s.through(proxy).start(t)
 			staleLease := stale.waitLease(t, orders)
-			must(t, staleLease.Update(t.Context(), setGeneration(1)))
+			must.Succeed(t, staleLease.Update(t.Context(), setGeneration(1)))
 			hold := proxy.HoldRequest(kafkatest.HasKey(late))
 			result := make(chan error, 1)
 			go func() { result <- staleLease.Update(t.Context(), setGeneration(99)) }()
@@ -87,7 +88,7 @@ func staleWritesFail(t *testing.T, cluster *kafkatest.Cluster) {
 				t.Error("a takeover from a silent engine counts as clean")
 			}
 			wantGeneration(t, s.snapshot(t), 2)
-			must(t, l.Update(t.Context(), setGeneration(3)))
+			must.Succeed(t, l.Update(t.Context(), setGeneration(3)))
 			wantGeneration(t, successor.View(), 3)
 			// Compaction keeps the last committed record of a key, so there must be none to keep.
 			for _, record := range cluster.Read(t, s.topic, 0, kafkatest.ReadCommitted) {
@@ -111,11 +112,11 @@ func aLateTakeoverWritesNothing(t *testing.T, cluster *kafkatest.Cluster) {
 	stale := s.through(proxy).start(t)
 	fence.Wait(t)
 	groups, err := cluster.Admin(t).DescribeGroups(t.Context(), s.topic)
-	must(t, err)
+	must.Succeed(t, err)
 	leave := kmsg.NewPtrLeaveGroupRequest()
 	leave.Group, leave.Members = s.topic, []kmsg.LeaveGroupRequestMember{{MemberID: groups[s.topic].Members[0].MemberID}}
 	_, err = leave.RequestWith(t.Context(), cluster.Client(t))
-	must(t, err)
+	must.Succeed(t, err)
 	successor := s.start(t)
 	fenced := successor.waitLease(t, orders)
 	fence.Release()
@@ -129,7 +130,7 @@ func aLateTakeoverWritesNothing(t *testing.T, cluster *kafkatest.Cluster) {
 	if err := fenced.Update(t.Context(), setGeneration(3)); !errors.Is(err, state.ErrNotOwner) {
 		t.Fatalf("the late takeover did not fence the owner, whose update returned %v", err)
 	}
-	must(t, successor.waitLease(t, orders).Update(t.Context(), setGeneration(4)))
+	must.Succeed(t, successor.waitLease(t, orders).Update(t.Context(), setGeneration(4)))
 	stale.stop(t)
 	claimed := slices.ContainsFunc(cluster.Read(t, s.topic, 0, kafkatest.ReadUncommitted), func(r *kgo.Record) bool {
 		return strings.Contains(string(r.Value), stale.url)

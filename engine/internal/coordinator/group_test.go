@@ -11,6 +11,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 func TestAnOutageIsRiddenOutQuietly(t *testing.T) {
@@ -29,7 +30,7 @@ func TestAnOutageIsRiddenOutQuietly(t *testing.T) {
 	proxy.Up()
 	e.waitHolds(t, 4)
 	l := e.waitLease(t, orders)
-	must(t, l.Update(t.Context(), setGeneration(1)))
+	must.Succeed(t, l.Update(t.Context(), setGeneration(1)))
 
 	proxy.Down()
 	e.waitHolds(t, 0)
@@ -42,7 +43,7 @@ func TestAnOutageIsRiddenOutQuietly(t *testing.T) {
 	proxy.Up()
 	e.waitHolds(t, 4)
 	wantGeneration(t, e.View(), 1)
-	must(t, e.waitLease(t, orders).Update(t.Context(), setGeneration(3)))
+	must.Succeed(t, e.waitLease(t, orders).Update(t.Context(), setGeneration(3)))
 	if lines := strings.Count(e.logged(), "\n"); lines > 12 {
 		t.Errorf("two outages took %d lines of the log", lines)
 	}
@@ -93,7 +94,7 @@ func TestAServeThatHangsCannotKeepItsShard(t *testing.T) {
 func TestTheSessionIsAsLongAsTheBrokerDemands(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, fakeCluster(t, kfake.GroupMinSessionTimeout(20*time.Second)), 1)
-	must(t, s.start(t).waitLease(t, orders).Update(t.Context(), setGeneration(1)))
+	must.Succeed(t, s.start(t).waitLease(t, orders).Update(t.Context(), setGeneration(1)))
 }
 
 func TestEnginesWithOneAddressShareTheShardsAndWarn(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/coordinator"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // site is a state topic on a cluster.
@@ -38,7 +39,7 @@ func (s site) through(proxy *kafkatest.Proxy) site { return site{proxy.Cluster, 
 func fakeCluster(t testing.TB, opts ...kfake.Opt) *kafkatest.Cluster {
 	t.Helper()
 	fake, err := kfake.NewCluster(opts...)
-	must(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(fake.Close)
 	return kafkatest.Connect(fake.ListenAddrs())
 }
@@ -72,7 +73,7 @@ func (s site) startAt(t testing.TB, url string) *engine {
 		Destination: connect.Plaintext(s.cluster.Servers()...), Topic: s.topic, Shards: s.shards,
 		Advertise: e.url, Log: slog.New(slog.NewTextHandler(e, nil)),
 	})
-	must(t, err)
+	must.Succeed(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	e.cancel = cancel
 	go func() {
@@ -169,7 +170,7 @@ func (e *engine) result(t testing.TB) error {
 func (e *engine) stop(t testing.TB) {
 	t.Helper()
 	e.cancel()
-	must(t, e.result(t))
+	must.Succeed(t, e.result(t))
 }
 
 var orders = state.TopicHome("orders")
@@ -191,13 +192,6 @@ func wantGeneration(t testing.TB, view *state.View, want int64) {
 func (s site) snapshot(t testing.TB, homes ...state.Home) *state.View {
 	t.Helper()
 	view, err := coordinator.Snapshot(t.Context(), s.cluster.Client(t), s.topic, homes...)
-	must(t, err)
+	must.Succeed(t, err)
 	return view
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // promises hold on every kind of destination.
@@ -51,7 +52,7 @@ func recordsOutliveTheEngine(t *testing.T, cluster *kafkatest.Cluster) {
 	if !l.Clean() || first.ClusterID() == "" {
 		t.Fatalf("a new shard has Clean %v on cluster %q", l.Clean(), first.ClusterID())
 	}
-	must(t, l.Update(t.Context(), func(tx *state.Tx) error {
+	must.Succeed(t, l.Update(t.Context(), func(tx *state.Tx) error {
 		state.Copies.Put(tx, orders, "", state.Copy{Partitions: 1})
 		return setGeneration(1)(tx)
 	}))
@@ -101,7 +102,7 @@ func updatesAreSerialAndShareCommits(t *testing.T, cluster *kafkatest.Cluster) {
 			return err
 		})
 	}
-	must(t, all.Wait())
+	must.Succeed(t, all.Wait())
 	wantGeneration(t, s.snapshot(t), updates)
 	// Each commit adds the counter and a marker to the updates' own records.
 	end := cluster.EndOffsets(t, s.topic)[0]
@@ -109,8 +110,8 @@ func updatesAreSerialAndShareCommits(t *testing.T, cluster *kafkatest.Cluster) {
 		t.Errorf("%d updates at once took %d commits", updates, commits)
 	}
 
-	must(t, l.Update(t.Context(), setGeneration(updates)))
-	must(t, l.Update(t.Context(), func(tx *state.Tx) error {
+	must.Succeed(t, l.Update(t.Context(), setGeneration(updates)))
+	must.Succeed(t, l.Update(t.Context(), func(tx *state.Tx) error {
 		state.Copies.Delete(tx, orders, "")
 		return nil
 	}))
@@ -140,7 +141,7 @@ func aBadUpdateSpoilsNothing(t *testing.T, cluster *kafkatest.Cluster) {
 		}
 	}
 	wantGeneration(t, e.View(), 0)
-	must(t, l.Update(t.Context(), func(tx *state.Tx) error {
+	must.Succeed(t, l.Update(t.Context(), func(tx *state.Tx) error {
 		state.Copies.Put(tx, orders, "", state.Copy{MirrorID: strings.Repeat("x", 2<<20)})
 		return setGeneration(1)(tx)
 	}))

@@ -13,6 +13,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/coordinator"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 func wantError(t *testing.T, err error, parts ...string) {
@@ -73,7 +74,7 @@ func TestASnapshotReadsOnlyTheCommittedRecordsOfItsShards(t *testing.T) {
 	e := s.start(t)
 	e.waitHolds(t, 4)
 	l := e.waitLease(t, orders)
-	must(t, l.Update(t.Context(), setGeneration(1)))
+	must.Succeed(t, l.Update(t.Context(), setGeneration(1)))
 	other := s.cluster.Transactor(t)
 	removal := func() []*kgo.Record {
 		return []*kgo.Record{{Topic: s.topic, Partition: l.Shard(), Key: []byte(state.Key{Table: state.Topics.Name(), Home: orders}.String())}}
@@ -95,7 +96,7 @@ func TestASnapshotReadsOnlyTheCommittedRecordsOfItsShards(t *testing.T) {
 func TestASnapshotThatMayNotBeReadIsEmpty(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, kafkatest.Destination(t), 1)
-	must(t, s.start(t).waitLease(t, orders).Update(t.Context(), setGeneration(1)))
+	must.Succeed(t, s.start(t).waitLease(t, orders).Update(t.Context(), setGeneration(1)))
 	// Describe without Read: only the fetch is refused.
 	proxy := s.cluster.Proxy(t)
 	proxy.RewriteReplies(func(_ kmsg.Request, resp kmsg.Response) {

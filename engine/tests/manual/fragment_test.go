@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/securitytest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/tftest"
 )
@@ -53,7 +54,7 @@ func complete(t *testing.T, fragment string) (module, error) {
 		} else if example, err := fs.ReadFile(checkout, path.Join("examples/resources", kind, "resource.tf")); err == nil {
 			m[address+".tf"] = resourceHeader.ReplaceAllLiteralString(string(example), fmt.Sprintf("resource %q %q", kind, label))
 			added, err := parseHCL(m[address+".tf"])
-			must(t, err)
+			must.Succeed(t, err)
 			pending = append(pending, references(added)...)
 		}
 	}

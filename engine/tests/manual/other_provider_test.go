@@ -15,6 +15,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 const otherAddress = "Mongey/kafka"
@@ -35,7 +37,7 @@ func serveOtherProvider(t *testing.T) string {
 		t.Fatalf("the stand-in for %s ended: %v", otherAddress, err)
 		return ""
 	case config := <-started:
-		t.Cleanup(func() { must(t, <-ended) })
+		t.Cleanup(func() { must.Succeed(t, <-ended) })
 		return fmt.Sprintf(`{%q: {"Protocol": "grpc", "ProtocolVersion": 6, "Pid": %d, "Test": true, "Addr": {"Network": %q, "String": %q}}}`,
 			otherAddress, os.Getpid(), config.Addr.Network(), config.Addr)
 	}

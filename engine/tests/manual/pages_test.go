@@ -17,6 +17,8 @@ import (
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/text"
+
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 const readme = "README.md"
@@ -49,7 +51,7 @@ func files(t *testing.T, extensions ...string) []string {
 	t.Helper()
 	var found []string
 	for _, root := range []string{"docs", "examples"} {
-		must(t, fs.WalkDir(checkout, root, func(name string, entry fs.DirEntry, err error) error {
+		must.Succeed(t, fs.WalkDir(checkout, root, func(name string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.Name() == ".terraform" {
 				return fs.SkipDir
 			}
@@ -65,7 +67,7 @@ func files(t *testing.T, extensions ...string) []string {
 func read(t *testing.T, name string) string {
 	t.Helper()
 	content, err := fs.ReadFile(checkout, name)
-	must(t, err)
+	must.Succeed(t, err)
 	return string(content)
 }
 
@@ -91,7 +93,7 @@ func parsePage(t *testing.T, name, content string) page {
 		return excerpt{place: fmt.Sprintf("%s:%d", name, line), language: language, text: content}
 	}
 	document := goldmark.New(goldmark.WithExtensions(extension.Table)).Parser().Parse(text.NewReader(source))
-	must(t, ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) {
+	must.Succeed(t, ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) {
 		if !entering {
 			return ast.WalkContinue, nil
 		}
@@ -138,12 +140,5 @@ func wantFault(t *testing.T, input string, err error, want string) {
 	t.Helper()
 	if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 		t.Errorf("%s\ngot the fault %v, want %q", input, err, want)
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

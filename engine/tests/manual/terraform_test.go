@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/tftest"
 )
 
@@ -30,7 +31,7 @@ func TestEveryConfigurationInThePagesIsValid(t *testing.T) {
 				seen[block.text] = true
 				t.Run(block.place, func(t *testing.T) {
 					t.Parallel()
-					must(t, validateFragment(t, block.text))
+					must.Succeed(t, validateFragment(t, block.text))
 				})
 			}
 		}
@@ -58,7 +59,7 @@ func TestEveryExampleIsValid(t *testing.T) {
 		t.Run(folder, func(t *testing.T) {
 			t.Parallel()
 			if m.requiresProviders() {
-				must(t, m.validate(t))
+				must.Succeed(t, m.validate(t))
 				return
 			}
 			for file, content := range m {
@@ -110,8 +111,8 @@ func (m module) workspace(t *testing.T) *tftest.Workspace {
 	w := tftest.New(t, "")
 	w.Terraform = tftest.NewTerraform()
 	for name, content := range m {
-		must(t, os.MkdirAll(filepath.Dir(filepath.Join(w.Dir, name)), 0o700))
-		must(t, os.WriteFile(filepath.Join(w.Dir, name), []byte(content), 0o600))
+		must.Succeed(t, os.MkdirAll(filepath.Dir(filepath.Join(w.Dir, name)), 0o700))
+		must.Succeed(t, os.WriteFile(filepath.Join(w.Dir, name), []byte(content), 0o600))
 	}
 	return w
 }
