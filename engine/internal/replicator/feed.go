@@ -36,6 +36,8 @@ type feed struct {
 	ready chan struct{}
 	// heardAt is the time of the last reply that covered the partition. It belongs to the fetcher.
 	heardAt time.Time
+	// ahead is the next tiny batches, already merged. It belongs to the reader.
+	ahead merged
 
 	mu     sync.Mutex
 	chunks []chunk
@@ -82,11 +84,17 @@ func (f *feed) look() outlook {
 	return o
 }
 
-// front returns the steps of the first chunk, which only the feed's reader changes.
-func (f *feed) front() []planner.Step {
+// after returns the steps that follow the first n, to the end of their chunk. Only the feed's reader changes them.
+func (f *feed) after(n int) []planner.Step {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.chunks[0].steps
+	for _, c := range f.chunks {
+		if n < len(c.steps) {
+			return c.steps[n:]
+		}
+		n -= len(c.steps)
+	}
+	return nil
 }
 
 // advance drops what lies below the log end, which is inside the first chunk or at its end.

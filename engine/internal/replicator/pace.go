@@ -68,17 +68,38 @@ func (c *pace) timed(size int, took time.Duration) {
 	}
 }
 
+// merged is the step that replaces so many batches; none after an error.
+type merged struct {
+	planner.Step
+	batches int
+	err     error
+}
+
+func merge(steps []planner.Step, limit int) (m merged) {
+	merger, _ := mergers.Get().(*planner.Merger)
+	defer mergers.Put(merger)
+	m.Step, m.batches, m.err = merger.Merge(steps, limit)
+	return m
+}
+
 // appendHead appends the feed's first batch, with its neighbours if they are tiny and the pace asks for that.
 func (p *Partition) appendHead(ctx context.Context, f *feed, step planner.Step) error {
 	merging := len(step.Batch) < planner.Tiny && p.pace.decide(step, f.look().stable, time.Now()) && p.topic.Merges()
 	p.setMerging(merging)
-	batches := 1
+	batches, ahead := 1, f.ahead
+	f.ahead = merged{}
 	if limit := mergedBytes >> p.pace.halvings; merging && limit >= planner.Tiny {
-		merger, _ := mergers.Get().(*planner.Merger)
-		var err error
-		step, batches, err = merger.Merge(f.front(), limit)
-		if mergers.Put(merger); err != nil {
-			return err
+		if ahead.batches == 0 || ahead.Offset != step.Offset {
+			if ahead = merge(f.after(0), limit); ahead.err != nil {
+				return ahead.err
+			}
+		}
+		step, batches = ahead.Step, ahead.batches
+		if rest := f.after(batches); batches > 1 && len(rest) > 1 {
+			// The next are merged during this round trip, and only then: the feed changes after it.
+			var next sync.WaitGroup
+			next.Go(func() { f.ahead = merge(rest, limit) })
+			defer next.Wait()
 		}
 	}
 	began := time.Now()
