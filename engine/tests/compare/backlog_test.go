@@ -16,6 +16,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/batch"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/broker"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // order returns a JSON document of about recordBytes, with the mix of fixed names and varying values that events have.
@@ -79,7 +80,7 @@ func (l *backlog) write(b *testing.B, topic string, repeat int) {
 // send writes prepared batches, which no client's batching could reshape.
 func (l *backlog) send(b *testing.B, topic string, next func(int) []byte) {
 	found, err := broker.NewCluster(broker.Source, l.client).Topic(b.Context(), topic)
-	must(b, err)
+	must.Succeed(b, err)
 	leader := found.Partitions[0].Leader
 	var requests errgroup.Group
 	requests.SetLimit(16)
@@ -97,7 +98,7 @@ func (l *backlog) send(b *testing.B, topic string, next func(int) []byte) {
 			return err
 		})
 	}
-	must(b, requests.Wait())
+	must.Succeed(b, requests.Wait())
 }
 
 // commit runs one transactional producer for each partition, as fast as the source lets it.
@@ -108,7 +109,7 @@ func (l *backlog) commit(b *testing.B, topic string) {
 			kgo.ProducerBatchCompression(kgo.Lz4Compression()), kgo.ConcurrentTransactionsBackoff(time.Millisecond))
 		defer clients[p].Close()
 		_, _, err := clients[p].ProducerID(b.Context())
-		must(b, err)
+		must.Succeed(b, err)
 	}
 	values, random := make([][]byte, 10_000), rand.New(rand.NewPCG(1279, 1))
 	for i := range values {
@@ -124,7 +125,7 @@ func (l *backlog) commit(b *testing.B, topic string) {
 			return err
 		})
 	}
-	must(b, producers.Wait())
+	must.Succeed(b, producers.Wait())
 	l.commitRates = append(l.commitRates, float64(l.rounds()*len(clients))/time.Since(began).Seconds())
 }
 

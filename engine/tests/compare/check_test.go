@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // summary stands for a stretch of one partition.
@@ -40,7 +41,7 @@ func read(b *testing.B, cluster *kafkatest.Cluster, topic string, from []int64) 
 	var number [8]byte
 	for left := len(offsets); left > 0; {
 		fetches := client.PollFetches(ctx)
-		must(b, fetches.Err())
+		must.Succeed(b, fetches.Err())
 		fetches.EachRecord(func(r *kgo.Record) {
 			if r.Offset == ends[r.Partition]-1 {
 				left--
@@ -67,12 +68,5 @@ func check(b *testing.B, want, got []summary, sameOffsets bool) {
 		if want[p] != got[p] {
 			b.Fatalf("partition %d was copied as %+v, and the source has %+v", p, got[p], want[p])
 		}
-	}
-}
-
-func must(b *testing.B, err error) {
-	b.Helper()
-	if err != nil {
-		b.Fatal(err)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/child"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 // The contenders' names.
@@ -47,7 +48,7 @@ func (j job) start(b *testing.B, contender string) int {
 		cmd = j.mirrorMaker(b, contender == tuned)
 	}
 	process, err := child.Start(cmd, filepath.Join(b.TempDir(), "log"))
-	must(b, err)
+	must.Succeed(b, err)
 	b.Cleanup(func() {
 		if process.Kill(); b.Failed() {
 			b.Log(process.Tail(30))
@@ -85,9 +86,9 @@ func (j job) mirrorMaker(b *testing.B, tune bool) *exec.Cmd {
 	// The aliases name its internal topics, which no two runs may share.
 	properties := strings.NewReplacer("FROM", kafkatest.Name("a"), "TO", kafkatest.Name("b")).Replace(strings.Join(lines, "\n"))
 	path := filepath.Join(b.TempDir(), "mm2.properties")
-	must(b, os.WriteFile(path, []byte(properties), 0o600))
+	must.Succeed(b, os.WriteFile(path, []byte(properties), 0o600))
 	classpath, err := kafkatest.V3_9.Jars().Classpath(b.Context())
-	must(b, err)
+	must.Succeed(b, err)
 	return exec.CommandContext(b.Context(), "java", "-cp", classpath, "-Xms256M", "-Xmx2G", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20",
 		"-XX:InitiatingHeapOccupancyPercent=35", "-XX:MaxInlineLevel=15", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 		"org.apache.kafka.connect.mirror.MirrorMaker", path)

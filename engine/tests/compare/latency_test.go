@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 const (
@@ -75,10 +76,10 @@ func (j job) steady(b *testing.B) []float64 {
 			producer.Produce(ctx, &kgo.Record{Topic: j.topic, Partition: int32(i) % j.partitions, Key: key, Value: order(random)}, nil)
 			i++
 		}
-		must(b, producer.Flush(ctx))
+		must.Succeed(b, producer.Flush(ctx))
 	}
 	consumers.Wait()
-	must(b, ctx.Err())
+	must.Succeed(b, ctx.Err())
 	added := make([]float64, count)
 	for i := range added {
 		if seen[1][i].IsZero() {

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"testing"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/must"
 )
 
 var (
@@ -53,7 +55,7 @@ func BenchmarkSideBySide(b *testing.B) {
 	}
 	printTable(os.Stdout, results)
 	if *chart != "" {
-		must(b, os.WriteFile(*chart, drawChart(results), 0o600))
+		must.Succeed(b, os.WriteFile(*chart, drawChart(results), 0o600))
 	}
 }
 
@@ -76,10 +78,10 @@ func measure(b *testing.B, backlog *backlog, destination *kafkatest.Cluster, con
 	}
 	pid := j.start(b, contender)
 	j.awaitRunning(b, source)
-	gate, admin := source.Transactor(b), destination.Admin(b)
+	gate, admin := source.Client(b, kgo.TransactionalID(kafkatest.Name("gate")), kgo.TransactionTimeout(10*time.Minute)), destination.Admin(b)
 	copied := func() (total int64) {
 		ends, err := admin.ListEndOffsets(b.Context(), j.topic)
-		must(b, err)
+		must.Succeed(b, err)
 		for _, end := range ends[j.topic] {
 			total += end.Offset
 		}
@@ -101,6 +103,8 @@ func measure(b *testing.B, backlog *backlog, destination *kafkatest.Cluster, con
 		if contender == engine {
 			goal = sum(source.EndOffsets(b, j.topic))
 		}
+		// The benchmark's own garbage must not compete with the copy.
+		debug.FreeOSMemory()
 		before := enginetest.Usage(b, pid)
 		idle := int64(-1)
 		if w.compacted {
@@ -127,7 +131,7 @@ func measure(b *testing.B, backlog *backlog, destination *kafkatest.Cluster, con
 
 // holdBack keeps what is written next from the contender: behind an open
 // transaction or, since the cleaner would wait for that too, a proxy that hangs.
-func holdBack(b *testing.B, j job, gate *kafkatest.Transactor, proxy *kafkatest.Proxy) (release func()) {
+func holdBack(b *testing.B, j job, gate *kgo.Client, proxy *kafkatest.Proxy) (release func()) {
 	if j.compacted {
 		proxy.Hang()
 		// The fetch that is out must come back empty.
@@ -138,8 +142,9 @@ func holdBack(b *testing.B, j job, gate *kafkatest.Transactor, proxy *kafkatest.
 	for p := range j.partitions {
 		records = append(records, kafkatest.Records(j.topic, p, 1)...)
 	}
-	gate.Produce(b, records)
-	return func() { gate.Commit(b) }
+	must.Succeed(b, gate.BeginTransaction())
+	must.Succeed(b, gate.ProduceSync(b.Context(), records...).FirstErr())
+	return func() { must.Succeed(b, gate.EndTransaction(b.Context(), kgo.TryCommit)) }
 }
 
 // timeCopy releases a backlog, and returns the time until the copy is at goal. Time at idle does not count.
