@@ -138,9 +138,6 @@ func ValidatePrincipal(principal string) error {
 	return nil
 }
 
-// Validate returns an [Error] for the first field at fault.
-func (r ACLRule) Validate() error { return r.validate("") }
-
 func (r ACLRule) validate(prefix string) error {
 	return cmp.Or(
 		Invalid(prefix+"resourceType", oneOf(cmp.Or(r.ResourceType, "ANY"), ACLResourceTypes())),

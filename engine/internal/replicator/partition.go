@@ -9,7 +9,6 @@ package replicator
 import (
 	"context"
 	"log/slog"
-	"strconv"
 	"sync"
 	"time"
 
@@ -141,7 +140,7 @@ func (p *Partition) Poke() { wake.Send(p.poked) }
 
 // Put writes a partition's record in a transaction.
 func Put(tx *state.Tx, topic string, record state.Partition) {
-	state.Partitions.Put(tx, state.TopicHome(topic), strconv.Itoa(int(record.Partition)), record)
+	state.Partitions.Put(tx, state.TopicHome(topic), state.PartitionName(record.Partition), record)
 }
 
 // store changes the record. It is not cut short by the end of ctx, which would leave its fate unknown.
@@ -185,5 +184,5 @@ func (i identity) StoreProducer(ctx context.Context, producer state.Producer, lo
 
 // Delete removes a partition's record in a transaction.
 func Delete(tx *state.Tx, topic string, partition int32) {
-	state.Partitions.Delete(tx, state.TopicHome(topic), strconv.Itoa(int(partition)))
+	state.Partitions.Delete(tx, state.TopicHome(topic), state.PartitionName(partition))
 }

@@ -174,11 +174,11 @@ func TestEngineRefusesWebPagesAndWhatIsPastItsLimits(t *testing.T) {
 	spec := func(patterns string) string {
 		return fmt.Sprintf(`{"source":{"bootstrapServers":[%q]},"topics":{"include":[%s]}}`, site.Source.Bootstrap(), patterns)
 	}
-	must.Mention(t, fmt.Sprint(raw.call(t, put, "", spec(""), "Origin: https://page.invalid")), "403")
-	must.Mention(t, fmt.Sprint(raw.call(t, put, "", spec(""), "Host: page.invalid")), "403")
-	must.Mention(t, fmt.Sprint(raw.call(t, put, "", strings.Repeat(" ", 4<<20)+spec(""), "Expect: 100-continue")), "413")
-	must.Mention(t, fmt.Sprint(raw.call(t, put, "", spec(strings.Repeat(`"a",`, api.MaxPatterns)+`"a"`))), "422", "limit")
-	must.Mention(t, fmt.Sprint(raw.call(t, put, "", spec(`"`+strings.Repeat("a", 1<<16)+`"`))), "422", "limit")
-	must.Mention(t, fmt.Sprint(raw.call(t, route{http.MethodPut, put.path + strings.Repeat("m", api.MaxNameLength)}, "", spec(""))), "422", "249")
-	must.Mention(t, fmt.Sprint(raw.call(t, put, "", spec(""))), "200")
+	must.Mention(t, statusLine(raw.call(t, put, "", spec(""), "Origin: https://page.invalid")), "HTTP 403:")
+	must.Mention(t, statusLine(raw.call(t, put, "", spec(""), "Host: page.invalid")), "HTTP 403:")
+	must.Mention(t, statusLine(raw.call(t, put, "", strings.Repeat(" ", 4<<20)+spec(""), "Expect: 100-continue")), "HTTP 413:")
+	must.Mention(t, statusLine(raw.call(t, put, "", spec(strings.Repeat(`"a",`, api.MaxPatterns)+`"a"`))), "HTTP 422:", "limit")
+	must.Mention(t, statusLine(raw.call(t, put, "", spec(`"`+strings.Repeat("a", 1<<16)+`"`))), "HTTP 422:", "limit")
+	must.Mention(t, statusLine(raw.call(t, route{http.MethodPut, put.path + strings.Repeat("m", api.MaxNameLength)}, "", spec(""))), "HTTP 422:", "249")
+	must.Mention(t, statusLine(raw.call(t, put, "", spec(""))), "HTTP 200:")
 }

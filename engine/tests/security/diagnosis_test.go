@@ -86,7 +86,7 @@ func TestEngineWithoutItsDestinationIsAliveAndSaysWhyItIsNotReady(t *testing.T) 
 		return nil
 	})
 	raw := rawAPI{engine.Endpoint(), http.DefaultClient}
-	must.Mention(t, fmt.Sprint(raw.call(t, route{http.MethodGet, "/healthz"}, "", "")), "200")
-	must.Mention(t, fmt.Sprint(raw.call(t, route{http.MethodGet, "/readyz"}, "", "")), "503", "the listener speaks TLS")
+	must.Mention(t, statusLine(raw.call(t, route{http.MethodGet, "/healthz"}, "", "")), "HTTP 200:")
+	must.Mention(t, statusLine(raw.call(t, route{http.MethodGet, "/readyz"}, "", "")), "HTTP 503:", "the listener speaks TLS")
 	engine.Terminate(t)
 }

@@ -80,6 +80,9 @@ type rawAPI struct {
 	client   *http.Client
 }
 
+// statusLine spells a reply so that its status cannot be taken for a number in its body.
+func statusLine(status int, body string) string { return fmt.Sprintf("HTTP %d: %s", status, body) }
+
 type route struct{ method, path string }
 
 func (r rawAPI) call(t *testing.T, to route, token, body string, headers ...string) (int, string) {
