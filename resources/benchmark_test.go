@@ -44,7 +44,9 @@ func timeTopicResources(b *testing.B, count int, seconds map[string]float64) {
 	write := func(state string) {
 		f.Write(b,
 			block("kafka_cluster_mirror", "m", `name = "dr"`, "source = { bootstrap_servers = "+list(f.servers...)+" }", state),
-			block("kafka_mirror_topic", "t", fmt.Sprintf("for_each = toset(%s)", list(names...)), "mirror = "+mirrorAddress+".name", "topic = each.key"))
+			// Terraform evaluates for_each again for each instance, so the set is built once, in a local.
+			fmt.Sprintf("locals {\n  topics = toset(%s)\n}\n", list(names...)),
+			block("kafka_mirror_topic", "t", "for_each = local.topics", "mirror = "+mirrorAddress+".name", "topic = each.key"))
 	}
 	timed := func(step string, run func()) {
 		start := time.Now()

@@ -39,7 +39,11 @@ func BenchmarkSideBySide(b *testing.B) {
 		b.Run(w.name, func(b *testing.B) {
 			destination := clusters[1]
 			if w.replicated {
-				destination = kafkatest.Start(b, fullSpeed(3))
+				options := fullSpeed(3)
+				if w.wideReplicas {
+					options.Properties["replica.socket.receive.buffer.bytes"] = "-1"
+				}
+				destination = kafkatest.Start(b, options)
 			}
 			backlog, r := newBacklog(b, w, clusters[0]), result{workload: w, samples: map[string][]sample{}}
 			// MirrorMaker 2 goes first, so that nobody is measured on brokers that are less warm than they were for it.

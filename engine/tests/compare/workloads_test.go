@@ -22,6 +22,8 @@ type workload struct {
 	// distance delays every reply of the source.
 	distance   time.Duration
 	replicated bool
+	// wideReplicas lets the kernel size the followers' sockets, whose default of 64 KiB slows every large append.
+	wideReplicas bool
 }
 
 // recordBytes is about the size of a record's value.
@@ -41,6 +43,7 @@ var workloads = []workload{
 	{name: "compacted", codec: batch.LZ4, partitions: 16, records: 100_000, perBatch: 128, compacted: true},
 	{name: "source 80 ms away", codec: batch.LZ4, partitions: 16, records: 400_000, perBatch: 128, distance: 80 * time.Millisecond},
 	{name: "replication factor 3", codec: batch.LZ4, partitions: 16, records: 400_000, perBatch: 128, replicated: true},
+	{name: "replication factor 3, wide sockets", codec: batch.LZ4, partitions: 16, records: 400_000, perBatch: 128, replicated: true, wideReplicas: true},
 }
 
 // codecName is the codec as a Java producer's compression.type.
