@@ -35,6 +35,9 @@ type mirrorModel struct {
 	ConsistencyGroups      []consistencyGroupModel `tfsdk:"consistency_group"`
 	FailoverOffsetGap      types.String            `tfsdk:"failover_offset_gap"`
 	WithholdExistingWrites types.Bool              `tfsdk:"withhold_existing_writes"`
+
+	copySettingsModel
+	SyncClientQuotas types.Bool `tfsdk:"sync_client_quotas"`
 }
 
 type mirrorIdentity struct {
@@ -110,6 +113,9 @@ func (m mirrorModel) spec(source api.Source) api.MirrorSpec {
 		ConsistencyGroups:       convertAll(m.ConsistencyGroups, consistencyGroupModel.group),
 		FailoverOffsetGap:       api.Duration(m.FailoverOffsetGap.ValueString()),
 		WithholdExistingWrites:  m.WithholdExistingWrites.ValueBool(),
+		ReplicationFactor:       m.factor(),
+		ConfigOverrides:         m.ConfigOverrides,
+		SyncClientQuotas:        m.SyncClientQuotas.ValueBool(),
 	}
 }
 
@@ -154,15 +160,21 @@ func storedMirror(ctx context.Context, mirror api.Mirror, state api.DesiredState
 			model.ForceRebuild = nil
 		}
 	}
-	// Unset stays unset, as it is in the state of release 0.1.0.
-	diags.Append(prior.GetAttribute(ctx, path.Root("withhold_existing_writes"), &model.WithholdExistingWrites)...)
-	if model.WithholdExistingWrites.ValueBool() != spec.WithholdExistingWrites {
-		model.WithholdExistingWrites = types.BoolValue(spec.WithholdExistingWrites)
-	}
+	model.WithholdExistingWrites = storedSwitch(ctx, "withhold_existing_writes", spec.WithholdExistingWrites, prior, diags)
+	model.SyncClientQuotas = storedSwitch(ctx, "sync_client_quotas", spec.SyncClientQuotas, prior, diags)
+	model.copySettingsModel = storedCopySettings(ctx, spec, prior, diags)
 	source, sourceDiags := sourceFromAPI(ctx, mirror.Spec.Source, model.Source)
 	diags.Append(sourceDiags...)
 	model.Source = source
 	return model
+}
+
+// storedSwitch leaves a switch that is off unset if it was, as it is in the state of release 0.1.0.
+func storedSwitch(ctx context.Context, name string, on bool, prior priorValues, diags *diag.Diagnostics) (value types.Bool) {
+	if diags.Append(prior.GetAttribute(ctx, path.Root(name), &value)...); value.ValueBool() != on {
+		return types.BoolValue(on)
+	}
+	return value
 }
 
 func (m aclRuleModel) rule() api.ACLRule {

@@ -46,6 +46,13 @@ func clusterMirrorSchema(ctx context.Context) schema.Schema {
 				MarkdownDescription: "Denies Write on the mirrored topics to those whom the destination's own ACLs allow it, " +
 					"as an old primary's do in a failback. The promotion or stop gives it back. It needs `acls.enabled`. Default: `false`.",
 			},
+			"replication_factor":   replicationFactorAttribute("the copies are", "the destination's `default.replication.factor`"),
+			overridesAttributeName: configOverridesAttribute("Topic configs that every copy has in place of its source's, such as `retention.ms`."),
+			"sync_client_quotas": schema.BoolAttribute{
+				Optional: true,
+				MarkdownDescription: "Copies the client quotas of the users who may use the mirrored topics. " +
+					"It changes no quota that somebody else has set, and sets none that would apply to the engine. Default: `false`.",
+			},
 			"timeouts": timeoutsAttribute(ctx),
 		},
 		Blocks: map[string]schema.Block{groupBlock: consistencyGroupBlock()},

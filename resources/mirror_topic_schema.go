@@ -18,6 +18,7 @@ type topicIdentity struct {
 // topicModel is a topic whose identity is known. The rest is null at first in an import.
 type topicModel struct {
 	topicIdentity
+	copySettingsModel
 	ID             types.String   `tfsdk:"id"`
 	StartFrom      types.String   `tfsdk:"start_from"`
 	State          types.String   `tfsdk:"state"`
@@ -42,7 +43,9 @@ func mirrorTopicSchema(ctx context.Context) schema.Schema {
 			"rebuild_version": rebuildVersionAttribute("the topic if it has diverged, may have missed tombstones, or has dropped records that the source keeps"),
 			"force_rebuild": schema.BoolAttribute{Optional: true, MarkdownDescription: "Rebuilds the topic even while producers write to it on the destination. " +
 				"It counts only in the change that sets it and raises `rebuild_version`; left in place, it forces nothing."},
-			"timeouts": timeoutsAttribute(ctx),
+			"replication_factor":   replicationFactorAttribute("the copy is", "the mirror's"),
+			overridesAttributeName: configOverridesAttribute("Topic configs that the copy has in place of its source's. They add to the mirror's, and take precedence over them."),
+			"timeouts":             timeoutsAttribute(ctx),
 		},
 	}
 }
@@ -53,11 +56,12 @@ func (m topicModel) state() api.DesiredState { return api.DesiredState(m.State.V
 
 func (m topicModel) spec() api.TopicSpec {
 	return api.TopicSpec{
-		StartFrom:      api.StartFrom(m.StartFrom.ValueString()),
-		State:          m.state(),
-		RebuildVersion: m.RebuildVersion.ValueInt64(),
-		ForceRebuild:   m.ForceRebuild.ValueBool(),
-	}
+		StartFrom:         api.StartFrom(m.StartFrom.ValueString()),
+		State:             m.state(),
+		RebuildVersion:    m.RebuildVersion.ValueInt64(),
+		ForceRebuild:      m.ForceRebuild.ValueBool(),
+		ReplicationFactor: m.factor(),
+	}.WithOverrides(m.ConfigOverrides)
 }
 
 // stored returns the model with the values that the engine has.
@@ -69,5 +73,6 @@ func (m topicModel) stored(spec api.TopicSpec, state api.DesiredState) topicMode
 		m.ForceRebuild = types.BoolValue(spec.ForceRebuild)
 	}
 	m.State = optionalString(state)
+	m.copySettingsModel = m.withStored(spec.ReplicationFactor, spec.Overrides())
 	return m
 }

@@ -25,13 +25,16 @@ func (s MirrorSpec) WithDefaults() MirrorSpec {
 	s.OnSourceTruncation = cmp.Or(s.OnSourceTruncation, TruncationFail)
 	s.PromoteQuietPeriod = cmp.Or(s.PromoteQuietPeriod, DefaultPromoteQuietPeriod)
 	s.State = cmp.Or(s.State, Mirroring)
+	if len(s.ConfigOverrides) == 0 {
+		s.ConfigOverrides = nil
+	}
 	return s
 }
 
 // WithDefaults returns the spec with its starting point filled in.
 func (s TopicSpec) WithDefaults() TopicSpec {
 	s.StartFrom = cmp.Or(s.StartFrom, Earliest)
-	return s
+	return s.WithOverrides(s.Overrides())
 }
 
 func orList(list []string, fallback ...string) []string {

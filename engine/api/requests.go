@@ -87,6 +87,10 @@ type CommandRequest struct {
 	Rebuild bool `json:"rebuild,omitempty"`
 	// ForceRebuild names topics to rebuild even while producers write to them.
 	ForceRebuild []string `json:"forceRebuild,omitempty"`
+	// ReplicationFactor and ConfigOverrides let start give the named topics settings of their own. The overrides
+	// are added to those that a topic has, and an empty value removes one.
+	ReplicationFactor int16           `json:"replicationFactor,omitempty"`
+	ConfigOverrides   ConfigOverrides `json:"configOverrides,omitempty"`
 }
 
 // MirrorSummary is one row of the list of mirrors.

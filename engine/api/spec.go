@@ -90,6 +90,10 @@ type MirrorSpec struct {
 	ConsistencyGroups      []ConsistencyGroup `json:"consistencyGroups,omitempty"`
 	FailoverOffsetGap      Duration           `json:"failoverOffsetGap,omitempty" doc:"At a stop, skip the offsets that the source would use in this time, so that none is reused. The default is no gap."`
 	WithholdExistingWrites bool               `json:"withholdExistingWrites,omitempty" doc:"Deny Write on the mirrored topics to those whom the destination's own ACLs allow it, until the failover. It needs ACL sync."`
+
+	ReplicationFactor int16           `json:"replicationFactor,omitempty" doc:"The replicas with which copies are created or rebuilt. The default is the destination's."`
+	ConfigOverrides   ConfigOverrides `json:"configOverrides,omitempty" doc:"Topic configs that the copies have in place of the source's."`
+	SyncClientQuotas  bool            `json:"syncClientQuotas,omitempty" doc:"Copy the client quotas of the users who may use the mirrored topics."`
 }
 
 // Filter selects names by RE2 patterns that must match the whole name.
@@ -145,6 +149,10 @@ type TopicSpec struct {
 	RebuildVersion int64        `json:"rebuildVersion,omitempty"`
 	// ForceRebuild rebuilds the topic even while producers write to it. It counts only in the change that sets it.
 	ForceRebuild bool `json:"forceRebuild,omitempty"`
+	// ReplicationFactor and ConfigOverrides take precedence over the mirror's; see [MirrorSpec.SettingsOf].
+	ReplicationFactor int16 `json:"replicationFactor,omitempty"`
+	// ConfigOverrides is a pointer so that specs stay comparable. Use [TopicSpec.Overrides] and [TopicSpec.WithOverrides].
+	ConfigOverrides *ConfigOverrides `json:"configOverrides,omitempty"`
 }
 
 // Mirror is a stored mirror. Its spec never holds a secret.

@@ -102,6 +102,7 @@ func (s MirrorSpec) Validate() error {
 		ValidateConsistencyGroups(s.ConsistencyGroups),
 		Invalid("failoverOffsetGap", ValidateDuration(string(cmp.Or(s.FailoverOffsetGap, Duration(MinDuration.String()))))),
 		Invalid("withholdExistingWrites", s.validateWithholding()),
+		CopySettings{s.ReplicationFactor, s.ConfigOverrides}.validate(),
 	)
 }
 
@@ -118,6 +119,7 @@ func (s TopicSpec) Validate() error {
 		Invalid("startFrom", ValidateStartFrom(string(s.WithDefaults().StartFrom))),
 		Invalid("state", oneOf(cmp.Or(s.State, Mirroring), DesiredStates())),
 		Invalid("rebuildVersion", notNegative(s.RebuildVersion)),
+		CopySettings{s.ReplicationFactor, s.Overrides()}.validate(),
 	)
 }
 
@@ -126,7 +128,7 @@ func (r CommandRequest) Validate() error {
 	if len(r.ForceRebuild) > 0 && !r.Rebuild {
 		return Invalid("forceRebuild", errors.New("there is no rebuild to force; ask for one too"))
 	}
-	return cmp.Or(validatePatterns("topics", r.Topics, MaxCommandTopics), validateForced(r.ForceRebuild))
+	return cmp.Or(validatePatterns("topics", r.Topics, MaxCommandTopics), validateForced(r.ForceRebuild), r.validateSettings())
 }
 
 func validateForced(names []string) error {

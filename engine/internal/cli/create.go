@@ -22,6 +22,7 @@ type proposal struct {
 	selection
 	servers    []string
 	configFile string
+	settings   settingFlags
 
 	config clientprops.Mirror
 }
@@ -50,6 +51,7 @@ func newCreateCommand() *cobra.Command {
 			}
 			c.config.Spec.ConsistencyGroups, c.config.Spec.WithholdExistingWrites = c.groups, c.withhold
 			c.config.Spec.FailoverOffsetGap = api.Duration(c.gap)
+			c.settings.applyTo(&c.config.Spec)
 			return c.flags.run(cmd, change{subject: selection{mirror: c.mirror}, send: c.send, done: "Created mirror " + c.mirror + "."})
 		},
 	}
@@ -58,6 +60,7 @@ func newCreateCommand() *cobra.Command {
 	c.registerMirror(cmd)
 	c.registerTopics(cmd, "the topics to start")
 	c.registerSource(cmd)
+	c.settings.register(cmd)
 	cmd.Flags().Var(groupList{&c.groups}, "consistency-group",
 		"a `GROUP` of topics and consumer groups that fail over to one point, as 'name=NAME;topics=LIST;groups=LIST'; it may be repeated")
 	cmd.Flags().Var(nonEmpty{&c.gap}, "failover-offset-gap", "at a stop, skip the offsets that the source would use in this `DURATION`, such as 60s")

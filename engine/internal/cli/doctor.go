@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -35,6 +36,7 @@ func newDoctorCommand() *cobra.Command {
 	cmd.Flags().Var(nonEmpty{&c.mirror}, "mirror", "the `NAME` of the mirror, or the one to give a proposed mirror")
 	c.registerTopics(cmd, "only these topics, or those that a proposed mirror starts")
 	c.registerSource(cmd)
+	c.settings.register(cmd)
 	cmd.MarkFlagsOneRequired("mirror", "source-bootstrap-server", "mirror-config")
 	return cmd
 }
@@ -65,11 +67,15 @@ func (c *doctorCommand) ask(cmd *cobra.Command) (api.DoctorReport, error) {
 		return api.DoctorReport{}, err
 	}
 	if c.configFile == "" && !cmd.Flags().Changed("source-bootstrap-server") {
+		if c.settings.given() {
+			return api.DoctorReport{}, exitUsage.because(errors.New("settings describe a proposed mirror; give its source too, or leave them out"))
+		}
 		return client.Doctor(cmd.Context(), c.mirror, c.topics...)
 	}
 	if err := c.readConfig(cmd.ErrOrStderr()); err != nil {
 		return api.DoctorReport{}, err
 	}
+	c.settings.applyTo(&c.config.Spec)
 	return client.DoctorProposal(cmd.Context(), api.Proposal{
 		Name: c.mirror, Spec: c.config.Spec, Topics: c.topics, SourceClusterID: c.config.SourceClusterID,
 	})

@@ -21,7 +21,9 @@ var lifecycleCommands = []lifecycleCommand{
 		command: api.CommandStart,
 		short:   "Start mirroring topics, or restart stopped ones",
 		long: "--topics may name topics of the source that the mirror does not have yet.\n" +
-			"A stopped topic that has been written to starts again only with --rebuild.",
+			"A stopped topic that has been written to starts again only with --rebuild.\n\n" +
+			"--replication-factor and --config-override give the named topics settings of\n" +
+			"their own, also while they are mirrored. NAME= removes a topic's override.",
 		example:    `--topics 'payments,orders\..*'`,
 		done:       "Started",
 		canRebuild: true,
@@ -95,6 +97,7 @@ func (l lifecycleCommand) build() *cobra.Command {
 		sel     selection
 		rebuild bool
 		forced  []string
+		copies  copyFlags
 	)
 	whole := "  kafka-mirror " + string(l.command) + " --mirror east-to-west"
 	use := string(l.command) + " --mirror NAME"
@@ -110,7 +113,10 @@ func (l lifecycleCommand) build() *cobra.Command {
 			return flags.run(cmd, change{
 				subject: sel,
 				send: func(ctx context.Context, client *api.Client, o api.Options) (api.Result, error) {
-					return client.Run(ctx, sel.mirror, l.command, api.CommandRequest{Topics: sel.topics, Rebuild: rebuild, ForceRebuild: forced}, o)
+					return client.Run(ctx, sel.mirror, l.command, api.CommandRequest{
+						Topics: sel.topics, Rebuild: rebuild, ForceRebuild: forced,
+						ReplicationFactor: copies.ReplicationFactor, ConfigOverrides: copies.ConfigOverrides,
+					}, o)
 				},
 				done:     l.done + " " + sel.String() + ".",
 				promotes: l.command == api.CommandPromote,
@@ -121,6 +127,9 @@ func (l lifecycleCommand) build() *cobra.Command {
 	sel.register(cmd)
 	if l.needsTopics {
 		cobra.CheckErr(cmd.MarkFlagRequired("topics"))
+	}
+	if l.command == api.CommandStart {
+		copies.register(cmd, "the named topics' copies")
 	}
 	if l.canRebuild {
 		flags.registerAlignment(cmd)

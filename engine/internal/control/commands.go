@@ -16,6 +16,9 @@ func (s *Service) Run(ctx context.Context, mirror string, command api.Command, r
 	if r.Rebuild && command != api.CommandRecover && command != api.CommandStart {
 		return api.Result{}, api.Errorf(api.CodeInvalid, "only recover and start can rebuild, not %s", command).At("rebuild")
 	}
+	if r.ChangesSettings() && command != api.CommandStart {
+		return api.Result{}, api.Errorf(api.CodeInvalid, "only start takes a replication factor or config overrides, not %s", command)
+	}
 	if command == api.CommandForget {
 		return s.forget(ctx, mirror, r.Topics, o)
 	}
@@ -35,8 +38,24 @@ func (s *Service) Run(ctx context.Context, mirror string, command api.Command, r
 		if err := s.editor.addSelected(ctx, c, r.Topics, command == api.CommandStart); err != nil {
 			return err
 		}
-		return commandTopics(c, command)
+		return cmp.Or(giveSettings(c, r), commandTopics(c, command))
 	})
+}
+
+// giveSettings declares the change's topics with the request's settings, if it has any.
+func giveSettings(c *changeSet, r api.CommandRequest) error {
+	if !r.ChangesSettings() {
+		return nil
+	}
+	for _, t := range c.topics {
+		spec := t.claim.Spec.WithOverrides(t.claim.Spec.Overrides().With(r.ConfigOverrides))
+		spec.ReplicationFactor = cmp.Or(r.ReplicationFactor, spec.ReplicationFactor)
+		if err := spec.Validate(); err != nil {
+			return err
+		}
+		t.claim.Spec, t.claim.Declared = spec, true
+	}
+	return nil
 }
 
 func commandMirror(c *changeSet, command api.Command) error {

@@ -51,11 +51,11 @@ func TestANewerRecordIsRefusedAndNeverOverwrittenOnKafka(t *testing.T) {
 	running.waitHolds(t, 1)
 	running.onLeave(func(l state.Lease) bool { return l.Update(t.Context(), setGeneration(1)) == nil })
 	key := state.Key{Table: state.Topics.Name(), Home: orders}.String()
-	s.cluster.Produce(t, []*kgo.Record{{Topic: s.topic, Key: []byte(key), Value: []byte(`{"format":2,"record":{}}`)}})
+	s.cluster.Produce(t, []*kgo.Record{{Topic: s.topic, Key: []byte(key), Value: []byte(`{"format":99,"record":{}}`)}})
 	end := s.cluster.EndOffsets(t, s.topic)
 
-	wantError(t, running.result(t), key, "format 2", "upgrade")
-	wantError(t, s.start(t).result(t), key, "format 2", "upgrade")
+	wantError(t, running.result(t), key, "format 99", "upgrade")
+	wantError(t, s.start(t).result(t), key, "format 99", "upgrade")
 	if _, err := coordinator.Snapshot(t.Context(), s.cluster.Client(t), s.topic); !errors.Is(err, state.ErrNewer) {
 		t.Errorf("a snapshot returned %v", err)
 	}

@@ -9,11 +9,6 @@ import (
 	"strings"
 )
 
-// Format is the version of the values that this release writes, and the
-// newest that it reads. An older release drops a field that it does not know
-// when it rewrites a record, so a field that must survive that raises Format.
-const Format = 1
-
 // keyVersion is apart from Format because compaction matches keys byte for
 // byte: a value of a new format must replace the old one under the same key.
 const keyVersion = "v1"
@@ -40,7 +35,7 @@ func (c Change) Encode() ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("encode state record %q: %w", c.Key, err)
 	}
-	return fmt.Appendf(nil, `{"format":%d,"record":%s}`, Format, record), nil
+	return fmt.Appendf(nil, `{"format":%d,"record":%s}`, c.value.format(), record), nil
 }
 
 // Alters reports whether the change differs from what the reader holds.
@@ -86,7 +81,7 @@ func decodeValue(table string, data []byte) (value, error) {
 	}
 	var e envelope
 	switch err := json.Unmarshal(data, &e); {
-	case err != nil || e.Format < 1:
+	case err != nil || e.Format < firstFormat:
 		return nil, errors.New("its value is not one of kafka-mirror's")
 	case e.Format > Format:
 		return nil, fmt.Errorf("it has format %d, and this release reads up to %d: %w", e.Format, Format, ErrNewer)

@@ -76,7 +76,7 @@ func TestUnreadableRecordsAreRefusedByName(t *testing.T) {
 		key, value, want string
 		newer            bool
 	}{
-		{key, `{"format":2,"record":"anything"}`, "format 2", true},
+		{key, `{"format":99,"record":"anything"}`, "format 99", true},
 		{"v1/schema/topic:orders/", value, `table "schema"`, true},
 		{"v2/topic/topic:orders", value, `version "v2"`, true},
 		{"orders", value, "key is not", false},

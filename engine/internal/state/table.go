@@ -51,11 +51,21 @@ type Key struct {
 type Table[V any] struct{ name string }
 
 // value is a decoded record of any table.
-type value interface{ encode() ([]byte, error) }
+type value interface {
+	formatted
+	encode() ([]byte, error)
+}
 
 type typed[V any] struct{ v V }
 
 func (t typed[V]) encode() ([]byte, error) { return json.Marshal(t.v) }
+
+func (t typed[V]) format() int {
+	if record, ok := any(t.v).(formatted); ok {
+		return record.format()
+	}
+	return firstFormat
+}
 
 var decoders = map[string]func([]byte) (value, error){}
 

@@ -107,7 +107,7 @@ func TestAnEngineExitsOnARecordOfANewerFormat(t *testing.T) {
 	const key = "v1/mirror/mirror:east-to-west/"
 	destination := kafkatest.Destination(t)
 	topic := destination.NewTopic(t, 1, "cleanup.policy=compact")
-	destination.Produce(t, []*kgo.Record{{Topic: topic, Key: []byte(key), Value: []byte(`{"format":2,"record":{}}`)}})
+	destination.Produce(t, []*kgo.Record{{Topic: topic, Key: []byte(key), Value: []byte(`{"format":99,"record":{}}`)}})
 	out := enginetest.Run(t, nil, "serve", "--bootstrap-server", destination.Bootstrap(), "--listen", "127.0.0.1:0", "--state-topic", topic, "--shards", "1")
 	if out.ExitCode != 1 || !strings.Contains(out.Stderr, key) || !strings.Contains(out.Stderr, "upgrade") {
 		t.Errorf("serve ended with %+v", out)
