@@ -39,6 +39,9 @@ type MirrorStatus struct {
 	Topics         []TopicStatus `json:"topics"`
 	Tasks          []TaskStatus  `json:"tasks"`
 
+	// Failover says whether a stop would work now, and what it would lose. FailoverReady instead says that the copy is in good order.
+	Failover FailoverStatus `json:"failover,omitzero"`
+
 	// WriteProtectionUnknown is set where Kafka's ACLs do not decide who may write, or cannot be read. WriteProtected is then false.
 	WriteProtectionUnknown bool `json:"writeProtectionUnknown,omitempty"`
 
@@ -97,6 +100,8 @@ type PartitionStatus struct {
 	// PreviousState is the state that a FAILED partition failed in.
 	PreviousState PartitionState `json:"previousState,omitempty"`
 	SourceSeenAt  time.Time      `json:"sourceSeenAt,omitzero"`
+	// RecoveryPointAt is the latest time at which the source is known to have had nothing that the copy lacks. It is absent while unknown.
+	RecoveryPointAt time.Time `json:"recoveryPointAt,omitzero"`
 	// LagSeconds is how long the oldest offset that is not copied has waited. While the source is not heard, it is at
 	// least the time since it last was. It is absent while unknown, once stopped, and when the logs have diverged.
 	LagSeconds *float64 `json:"lagSeconds,omitempty"`
@@ -210,6 +215,8 @@ type TaskStatus struct {
 	LastErrorAt        time.Time `json:"lastErrorAt,omitzero"`
 	LastError          string    `json:"lastError,omitempty"`
 	Errors             int64     `json:"errors"`
+	// SourceFailed is set if LastError came from the source.
+	SourceFailed bool `json:"sourceFailed,omitempty"`
 	// LastDurationMillis is how long the latest round took.
 	LastDurationMillis int64  `json:"lastDurationMillis"`
 	Skipped            []Skip `json:"skipped,omitempty"`
@@ -236,6 +243,11 @@ type EngineReport struct {
 	Tasks    []TaskStatus    `json:"tasks"`
 	Fetchers []FetcherStatus `json:"fetchers,omitempty"`
 	Problems []Problem       `json:"problems,omitempty"`
+	// SourceSilence names the source's brokers that owe the engine a reply, and send nothing.
+	SourceSilence string `json:"sourceSilence,omitempty"`
+	// NotReady says why the engine does not serve, as while it starts. Otherwise Unwritable says why it cannot write its state.
+	NotReady   string `json:"notReady,omitempty"`
+	Unwritable string `json:"unwritable,omitempty"`
 	// ConsistencyGroups comes from the engine that owns the mirror's shard, and covers those that have not failed over.
 	ConsistencyGroups []ConsistencyStatus `json:"consistencyGroups,omitempty"`
 }

@@ -46,6 +46,8 @@ type bench struct {
 	fake     *kfake.Cluster
 	src, dst *kafkatest.Cluster
 	spec     api.MirrorSpec
+	// unready and unwritable are why the engine cannot read and write its state.
+	unready, unwritable error
 	// asked counts the requests that the source has received.
 	asked *atomic.Int64
 }
@@ -71,6 +73,7 @@ func newBench(t *testing.T, destinationOpts ...kfake.Opt) *bench {
 	b.config = Config{
 		Store: b.store, ClusterID: func() string { return "west" }, StateTopic: "__kafka_mirror_state",
 		Destination: b.dst.Client(t), Sources: &clients.Sources{}, Supervisor: b.runners,
+		Ready: func() error { return b.unready }, Writable: func() error { return b.unwritable },
 	}
 	b.start(b.store)
 	return b

@@ -30,6 +30,8 @@ type Config struct {
 	DestinationCluster clients.Cluster
 	Sources            *clients.Sources
 	Supervisor         Supervisor
+	// Ready says why this engine cannot read its state, and Writable why it cannot write all of it.
+	Ready, Writable func() error
 	// Preflight, if set, checks what a change needs of the clusters.
 	Preflight func(context.Context, Start) ([]api.Warning, error)
 	// Peer returns the engine at an advertised URL.
@@ -50,7 +52,7 @@ type Parts struct {
 func New(config Config) Parts {
 	shards, destination := config.Store, config.Destination
 	records := &Records{shards.View()}
-	local := &LocalEngine{records, shards, config.Supervisor}
+	local := &LocalEngine{records, shards, config.Supervisor, config.Ready, config.Writable}
 	engines := &engines{shards, local, config.Peer}
 	observer, writer, planner := &observer{records, shards, engines}, &writer{records, shards, engines}, &planner{records}
 	connector := &connector{config.Sources, config.ClusterID, config.StateTopic}

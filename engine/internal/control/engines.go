@@ -103,14 +103,20 @@ type Supervisor interface {
 
 // LocalEngine is this engine's implementation of [Engine].
 type LocalEngine struct {
-	records    *Records
-	shards     state.Store
-	supervisor Supervisor
+	records         *Records
+	shards          state.Store
+	supervisor      Supervisor
+	ready, writable func() error
 }
 
 // Report returns this engine's share of a mirror's status, for the topics or all for nil.
 func (l *LocalEngine) Report(_ context.Context, mirror string, topics []string) (api.EngineReport, error) {
 	report := l.supervisor.Report(mirror, topics)
+	if err := l.ready(); err != nil {
+		report.NotReady = err.Error()
+	} else if err := l.writable(); err != nil {
+		report.Unwritable = err.Error()
+	}
 	m, err := l.records.mirror(mirror)
 	if err != nil || topics != nil {
 		return report, nil // The mirror's record may not have reached this engine yet.

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
-	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/reconciler"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
@@ -32,11 +31,10 @@ func (r *failoverReview) warnOfFailover(ctx context.Context, c *changeSet) error
 	}
 	seen := r.observer.observeFailover(ctx, c, moving)
 	var paths, thin, streams []string
-	var stake unmirrored
 	groups := groupingOf(c.mirror)
 	for i, t := range moving {
 		status := seen.topics[i]
-		t.observed, t.atStake = worstState(status), stake.add(status)
+		t.observed, t.atStake = worstState(status), lagOf(status)
 		if path := arrows(r.planner.path(t)); !slices.Contains(paths, path) {
 			paths = append(paths, path)
 		}
@@ -47,7 +45,7 @@ func (r *failoverReview) warnOfFailover(ctx context.Context, c *changeSet) error
 		streams = appendIf(streams, !t.promoted() && KafkaStreamsTopic(t.claim.Name) && len(groups.ofTopic(t.claim.Name)) == 0, t.claim.Name)
 	}
 	warning := api.Warning{Summary: "Topics will fail over", Field: "state", Irreversible: true}
-	outcome := stake.String() + " " + groupAge(seen.tasks)
+	outcome := strings.Join(atStake(*c.stored, seen.topics[:len(moving)], seen).AtStakeWords(), " ")
 	if !slices.ContainsFunc(moving, func(t *topicChange) bool { return !t.promoted() }) {
 		warning.Summary = "Topics will be promoted"
 		outcome = fmt.Sprintf("Stop the source's producers first: the source must stay quiet for %s, and the lag reach zero, or nothing changes. %s",
@@ -115,56 +113,6 @@ func warnOfRelease(c *changeSet) {
 		c.mirror.Name, list(names(released)))
 }
 
-// unmirrored adds up what has not been mirrored.
-type unmirrored struct {
-	offsets int64
-	unknown []string
-	open    []string
-	oldest  time.Time
-}
-
-// add returns the topic's own share.
-func (s *unmirrored) add(topic api.TopicStatus) int64 {
-	var lag int64
-	known := len(topic.Partitions) > 0
-	for _, p := range topic.Partitions {
-		lag, known = lag+max(p.Lag, 0), known && p.Lag != api.UnknownOffset
-		s.open = appendIf(s.open, p.OpenTransactionOffset != nil, kafka.TopicPartition{Topic: p.Topic, Partition: p.Partition}.String())
-		if !p.SourceSeenAt.IsZero() && (s.oldest.IsZero() || p.SourceSeenAt.Before(s.oldest)) {
-			s.oldest = p.SourceSeenAt
-		}
-	}
-	s.offsets += lag
-	if !known {
-		s.unknown = append(s.unknown, topic.Topic)
-		return api.UnknownOffset
-	}
-	return lag
-}
-
-func (s *unmirrored) String() string {
-	var sentences []string
-	if !s.oldest.IsZero() {
-		sentences = append(sentences, fmt.Sprintf("Records not yet mirrored: %d when the source was last seen, %s ago, and any written since.", s.offsets, age(s.oldest)))
-	}
-	if len(s.unknown) > 0 {
-		sentences = append(sentences, fmt.Sprintf("Records not yet mirrored are unknown for %s: the engine has not seen the source's log ends since it started.", list(s.unknown)))
-	}
-	if len(s.open) > 0 {
-		sentences = append(sentences, fmt.Sprintf("An open transaction holds back %s.", list(s.open)))
-	}
-	return strings.Join(sentences, " ")
-}
-
-func groupAge(tasks []api.TaskStatus) string {
-	if synced := task(tasks, api.TaskGroups).LastSuccess; !synced.IsZero() {
-		return fmt.Sprintf("Group offsets were last synced %s ago; what was consumed since may be read again.", age(synced))
-	}
-	return "Group offsets have not been synced since the engine started, so their age is unknown."
-}
-
-func age(since time.Time) time.Duration { return max(time.Since(since), 0).Round(time.Second) }
-
 // mostlyUncopied reports a topic of which the source has more left to copy than the destination holds.
 func (r *Records) mostlyUncopied(m state.Mirror, topic api.TopicStatus) bool {
 	if !r.begun(m, topic.Topic) || r.copyOf(topic.Topic).Rebuild != nil {
@@ -206,13 +154,4 @@ func arrows(path []api.PartitionState) string {
 		steps[i] = string(step)
 	}
 	return strings.Join(steps, " → ")
-}
-
-// AtStake says in words what a failover would leave behind, as a stop's plan does.
-func AtStake(topics []api.TopicStatus, tasks []api.TaskStatus) string {
-	var stake unmirrored
-	for _, topic := range topics {
-		stake.add(topic)
-	}
-	return stake.String() + " " + groupAge(tasks)
 }

@@ -42,8 +42,19 @@ func (o *observer) observe(ctx context.Context, m state.Mirror, claims []state.T
 		}
 	}
 	seen := o.engines.gather(ctx, m, only)
-	seen.topics = o.topicsOf(m, claims, seen.reports)
+	o.complete(&seen, m, claims)
 	return seen
+}
+
+// complete adds the claims' statuses to what the engines have said.
+func (o *observer) complete(seen *observation, m state.Mirror, claims []state.Topic) {
+	seen.topics = o.topicsOf(m, claims, seen.reports)
+	seen.backdateTasks()
+}
+
+// running returns the topics that have not been told to fail over.
+func (o observation) running() []api.TopicStatus {
+	return slices.DeleteFunc(slices.Clone(o.topics), func(topic api.TopicStatus) bool { return topic.State.FailedOver() })
 }
 
 // observeFailover asks the engines about the topics that a change fails over. Their statuses come first, in the same order.
@@ -53,7 +64,8 @@ func (o *observer) observeFailover(ctx context.Context, c *changeSet, moving []*
 	}
 	earlier := slices.DeleteFunc(o.records.view.Claims(c.stored.ID), func(claim state.Topic) bool { return !claim.Desired(*c.stored).FailedOver() })
 	seen := o.engines.gather(ctx, *c.stored, nil)
-	seen.whole, seen.topics = true, o.topicsOf(*c.stored, slices.Concat(claimsOf(moving), earlier), seen.reports)
+	seen.whole = true
+	o.complete(&seen, *c.stored, slices.Concat(claimsOf(moving), earlier))
 	return seen
 }
 
@@ -103,17 +115,21 @@ func completeFailures(rows []api.PartitionStatus) {
 	}
 }
 
+// noEngine is what a topic waits for that no report has.
+const noEngine = "no engine is running the topic yet"
+
 // unreported describes a topic that no engine runs just now, from its records.
 func (r *Records) unreported(m state.Mirror, claim state.Topic) api.TopicStatus {
-	topic := api.TopicStatus{Topic: claim.Name, State: claim.Desired(m), Waiting: "no engine is running the topic yet", Partitions: []api.PartitionStatus{}}
+	topic := api.TopicStatus{Topic: claim.Name, State: claim.Desired(m), Waiting: noEngine, Partitions: []api.PartitionStatus{}}
 	for _, p := range r.view.Partitions(claim.Name) {
 		status := api.PartitionStatus{
 			Mirror: m.Name, Topic: claim.Name, Partition: p.Partition, State: api.StateUnknown,
 			SourceOffset: api.UnknownOffset, DestinationOffset: api.UnknownOffset, Lag: api.UnknownOffset,
-			Lost: p.Lost, LostOffsets: p.LostOffsets,
+			Lost: p.Lost, LostOffsets: p.LostOffsets, KeptTails: p.Kept,
 		}
 		if p.Stop != nil {
-			status.State, status.LastMirroredOffset = p.State, &p.Stop.LastMirrored
+			status.State = p.State
+			p.Stop.Describe(&status)
 		} else if f := p.Failure; f != nil {
 			status.State, status.RetryAttempt, status.PreviousState = api.StateFailed, -1, f.Before
 			status.SetFailure(f.Cause, f.Offset, f.Detail())
@@ -142,7 +158,10 @@ func mergeTask(a, b api.TaskStatus) api.TaskStatus {
 	a.ObservedGeneration = min(a.ObservedGeneration, b.ObservedGeneration)
 	a.LastDurationMillis = max(a.LastDurationMillis, b.LastDurationMillis)
 	a.Errors += b.Errors
-	a.LastError = cmp.Or(a.LastError, b.LastError)
+	// An outage of the source must not hide another error.
+	if a.LastError == "" || a.SourceFailed && b.LastError != "" && !b.SourceFailed {
+		a.LastError, a.SourceFailed = b.LastError, b.SourceFailed
+	}
 	if b.LastSuccess.Before(a.LastSuccess) {
 		a.LastSuccess = b.LastSuccess
 	}

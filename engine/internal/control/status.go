@@ -38,7 +38,7 @@ func (o *observer) survey(ctx context.Context, mirror string, wanted []string) (
 	// The claims are read last, so that they include those of any round of discovery that was reported.
 	v := survey{observation: o.engines.gather(ctx, m, nil), mirror: m}
 	v.whole, v.claims = true, o.records.view.Claims(m.ID)
-	v.topics = o.topicsOf(m, v.claims, v.reports)
+	o.complete(&v.observation, m, v.claims)
 	v.waiting = v.mirrorWaits()
 	return v, nil
 }
@@ -158,7 +158,7 @@ func (s *StatusReader) Status(ctx context.Context, mirror string, topics []strin
 		Mirror: mirror, Generation: v.mirror.Generation, SourceClusterID: v.mirror.SourceClusterID, State: v.mirror.Desired(),
 		Settled: len(v.pending()) == 0, Promotions: s.promoter.underWay(v.mirror, v.claims),
 		Topics: v.topics, Tasks: v.tasks, Problems: s.records.problems(v.observation),
-		ConsistencyGroups: s.records.consistencyGroups(v.mirror, v.observation),
+		ConsistencyGroups: s.records.consistencyGroups(v.mirror, v.observation), Failover: s.records.failover(v),
 	}
 	mirrored := v.mirrored()
 	if len(mirrored) == 0 {
@@ -173,7 +173,7 @@ func (s *StatusReader) Status(ctx context.Context, mirror string, topics []strin
 	defer cancel()
 	protection := aclsync.WriteProtection(ctx, s.way, s.destination, mirrored)
 	status.WriteProtected, status.WriteProtectionUnknown, status.WriteProtectedReason = protection.Protected, protection.Unknown, protection.Reason
-	status.FailoverReadyReason = reasons(s.notReady(v))
+	status.FailoverReadyReason = reasons(s.notReady(v, status.Failover))
 	status.FailoverReady = status.FailoverReadyReason == ""
 	return status, nil
 }
@@ -181,27 +181,34 @@ func (s *StatusReader) Status(ctx context.Context, mirror string, topics []strin
 // mirrored names the topics that have not failed over.
 func (v survey) mirrored() []string {
 	var mirrored []string
-	for _, topic := range v.topics {
-		mirrored = appendIf(mirrored, !topic.State.FailedOver(), topic.Topic)
+	for _, topic := range v.running() {
+		mirrored = append(mirrored, topic.Topic)
 	}
 	return mirrored
 }
 
-// notReady lists why clients would not find the source's topics, groups and ACLs after a failover now.
-func (s *StatusReader) notReady(v survey) []string {
+// notReady lists why clients would not find the source's topics, groups and ACLs after a failover now. It names
+// an outage of the source once, and not again for each topic and task.
+func (s *StatusReader) notReady(v survey, answer api.FailoverStatus) []string {
 	var faults []string
+	if outage := answer.SourceOutage; outage != nil {
+		faults = append(faults, "the source is unavailable"+because(outage.Detail))
+	}
 	for _, summary := range api.SummarizeProblems(v.mirror.Name, s.records.problemsBeforeFailover(v.observation)) {
 		faults = appendIf(faults, summary.Kind.BlocksReadiness(), summary.Facts)
 	}
-	for _, topic := range v.topics {
-		if !topic.State.FailedOver() {
-			fault := s.topicNotReady(v.mirror, topic)
-			faults = appendIf(faults, fault != "", fault)
-		}
+	for _, topic := range v.running() {
+		fault := s.topicNotReady(v.mirror, topic)
+		faults = appendIf(faults, fault != "", fault)
 	}
 	for _, t := range v.tasks {
-		faults = appendIf(faults, t.LastError != "", fmt.Sprintf("the %s task fails: %s", t.Task, t.LastError))
+		faults = appendIf(faults, t.LastError != "" && answer.TaskWaitsFor(t) != api.SideSource, fmt.Sprintf("the %s task fails: %s", t.Task, t.LastError))
 	}
+	return append(faults, v.tasksYetToRun()...)
+}
+
+func (v survey) tasksYetToRun() []string {
+	var faults []string
 	for _, name := range []api.Task{api.TaskGroups, api.TaskACLs} {
 		t := task(v.tasks, name)
 		needed := name != api.TaskACLs || v.mirror.Spec.ACLs.Enabled
@@ -215,7 +222,7 @@ func (s *StatusReader) topicNotReady(m state.Mirror, topic api.TopicStatus) stri
 		return fmt.Sprintf("topic %q is not being copied yet", topic.Topic) + because(cmp.Or(topic.Stalled, topic.Waiting))
 	}
 	for _, p := range topic.Partitions {
-		if p.State != api.StateMirroring {
+		if p.State != api.StateMirroring && p.Cause != api.CauseSourceUnavailable {
 			return fmt.Sprintf("%s is %s", kafka.TopicPartition{Topic: topic.Topic, Partition: p.Partition}, p.State) + because(p.Detail())
 		}
 	}

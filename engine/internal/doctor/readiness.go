@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -129,28 +128,46 @@ func (v *visit) checkFailover(context.Context) {
 		found.skip("the mirror does not exist yet")
 		return
 	}
-	running := v.running()
-	if len(running) == 0 {
+	answer := v.status.Failover
+	if answer.AtStake == nil {
 		found.skip(v.status.FailoverReadyReason)
-		return
+	} else {
+		v.reportOutlook(found, answer)
 	}
-	for _, topic := range running {
-		if i := slices.IndexFunc(topic.Partitions, func(p api.PartitionStatus) bool { return p.Cause == api.CauseDestinationUnavailable }); i >= 0 {
-			v.obstacles = append(v.obstacles, fmt.Sprintf("%s: %s", topic.Topic, topic.Partitions[i].ErrorMessage))
+	if left := answer.LeftBehind; left != nil {
+		say := found.warn
+		if left.None() {
+			say = found.ok
 		}
+		say("%s", strings.Join(left.LeftBehindWords(), " "))
 	}
-	if v.report.FailoverPossible = new(len(v.obstacles) == 0); len(v.obstacles) > 0 {
-		found.fail("A failover may not complete now: %s.", api.Some(slices.Compact(v.obstacles), "; "))
-		return
+}
+
+// reportOutlook gives the status's answer, unless the other checks have found an obstacle that the engines have yet to run into.
+func (v *visit) reportOutlook(found notes, answer api.FailoverStatus) {
+	if answer.Outlook == api.OutlookBlocked {
+		v.obstacles = slices.Insert(v.obstacles, 0, answer.Reason)
 	}
-	stake := strings.TrimSpace(control.AtStake(running, v.status.Tasks))
-	if v.source.client == nil {
-		// Status would repeat the source's error for every topic and task.
-		found.ok("A failover with stop would work now, without the source; a promotion would not.")
+	if len(v.obstacles) > 0 {
+		answer.Outlook, answer.Reason = api.OutlookBlocked, api.Some(slices.Compact(v.obstacles), "; ")
+	}
+	if v.source.client == nil && answer.SourceOutage == nil {
+		answer.SourceOutage = &api.SourceOutage{Whole: true}
+	}
+	v.report.FailoverPossible = new(answer.Outlook == api.OutlookWorks)
+	stake := strings.Join(answer.AtStake.AtStakeWords(), " ")
+	switch {
+	case answer.Outlook == api.OutlookBlocked:
+		found.fail("%s. %s %s", answer.Headline(), answer.Why(), stake)
+	case answer.Outlook != api.OutlookWorks:
+		found.warn("%s. %s %s", answer.Headline(), answer.Why(), stake)
+	case answer.SourceOutage != nil:
+		found.ok("%s, with stop; a promotion needs the source.", answer.Headline())
 		found.warn("The destination would have only what has been copied. %s", stake)
-		return
+	default:
+		found.ok("%s, and needs no source. %s", answer.Headline(), stake)
 	}
-	if found.ok("A failover would work now, and needs no source. %s", stake); !v.status.FailoverReady {
-		found.warn("The destination would have only what has been copied: %s", v.status.FailoverReadyReason)
+	if len(answer.Caveats) > 0 {
+		found.warn("The copy is not in good order: %s.", strings.Join(answer.Caveats, "; "))
 	}
 }

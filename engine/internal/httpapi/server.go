@@ -66,6 +66,7 @@ func New(config Config) *Server {
 	s.control = control.New(control.Config{
 		Store: config.Store, ClusterID: config.ClusterID, StateTopic: config.StateTopic, Destination: config.Destination,
 		DestinationCluster: config.DestinationCluster, Sources: config.Sources, Supervisor: config.Supervisor,
+		Ready: config.Ready, Writable: config.Writable,
 		Preflight: func(ctx context.Context, start control.Start) ([]api.Warning, error) {
 			return s.doctor.Preflight(ctx, start)
 		},

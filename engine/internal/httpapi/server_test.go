@@ -40,6 +40,7 @@ func startEngine(t *testing.T) *engine {
 	server := New(Config{
 		Store: e.store, ClusterID: func() string { return "west" }, Sources: &clients.Sources{}, Supervisor: idle{},
 		Metrics: http.NotFoundHandler(), Log: slog.New(slog.DiscardHandler),
+		Writable: func() error { return nil },
 		Ready: func() error {
 			if e.unready.Load() {
 				return errors.New("connection refused")

@@ -2,6 +2,7 @@ package metasync
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -40,7 +41,7 @@ func (r *Recorder) Record(generation int64, began time.Time, o Outcome) {
 	s, now := &r.status, time.Now()
 	s.ObservedGeneration = generation
 	s.LastDurationMillis = now.Sub(began).Milliseconds()
-	s.Skipped = BoundSkips(o.Skipped)
+	s.Skipped, s.SourceFailed = BoundSkips(o.Skipped), errors.Is(o.Err, ErrSource)
 	if o.Err == nil {
 		if s.LastError != "" {
 			r.log.Info("sync recovered")

@@ -118,7 +118,7 @@ func (s stopper) finish(ctx context.Context) error {
 		}
 	}
 	err := s.records.update(ctx, func(tx *state.Tx, c *state.Copy) {
-		c.Stopped, c.Hold = true, state.HoldNone
+		c.Stopped, c.Hold, c.GroupsSyncedAt = true, state.HoldNone, s.mirror.Groups.SyncedAt(s.name)
 		c.Late.TimeRange = c.Late.Union(s.late.unstored())
 		s.records.replacePartitions(tx, nil, records)
 	})

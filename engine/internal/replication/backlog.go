@@ -94,15 +94,34 @@ func (b *backlog) undated(copied int64) bool {
 // wait returns the age of the offset at copied. If no offset is known to be waiting, the age is zero only while the
 // source responds, since an unreachable source may have received records meanwhile.
 func (b *backlog) wait(copied int64, cutOff bool, now time.Time) time.Duration {
-	if i := b.firstAbove(copied); i < len(b.arrivals) {
-		since := b.arrivals[i].since
-		if copied < b.inherited && !b.stamp.IsZero() && b.stamp.Before(since) {
-			since = b.stamp
-		}
+	if since, waiting := b.waitingSince(copied); waiting {
 		return now.Sub(since)
 	}
 	if silence := now.Sub(b.seenAt); cutOff || silence > silentAfter {
 		return silence
 	}
 	return 0
+}
+
+// waitingSince returns when the offset at copied reached the source, if that is known to have it.
+func (b *backlog) waitingSince(copied int64) (since time.Time, waiting bool) {
+	i := b.firstAbove(copied)
+	if i == len(b.arrivals) {
+		return since, false
+	}
+	if since = b.arrivals[i].since; copied < b.inherited && !b.stamp.IsZero() && b.stamp.Before(since) {
+		since = b.stamp
+	}
+	return since, true
+}
+
+// recoveryPoint returns the latest time at which the source had nothing from copied on, or zero if that is unknown.
+func (b *backlog) recoveryPoint(copied int64) time.Time {
+	if b.undated(copied) {
+		return time.Time{}
+	}
+	if since, waiting := b.waitingSince(copied); waiting {
+		return since
+	}
+	return b.seenAt
 }

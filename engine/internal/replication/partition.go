@@ -367,8 +367,10 @@ func (p *Partition) Halt(ctx context.Context, target Target) (bool, error) {
 		return p.stopper.storeStop(ctx, ended)
 	})
 	if _, gone := errors.AsType[*state.Failure](err); gone {
+		var stop state.Stop
+		p.status.noteSource(&stop, false)
 		return false, p.record.transition(ctx, lifecycle.Stop, func(r *state.Partition) {
-			r.Start, r.Filler, r.Repeats, r.Stop = 0, nil, state.Repeats{}, &state.Stop{SourceOffset: p.status.lastSource().end}
+			r.Start, r.Filler, r.Repeats, r.Stop = 0, nil, state.Repeats{}, &stop
 		})
 	}
 	return true, err

@@ -43,38 +43,52 @@ func (s *shownStatus) snapshot(stored *storedRecord) api.PartitionStatus {
 	defer s.mu.Unlock()
 	row := s.row
 	record := stored.describe(&row)
-	row.SourceOffset, row.Lost, row.LostOffsets = s.source.end, record.Lost, record.LostOffsets
-	copied := row.DestinationOffset
-	if stop := record.Stop; stop != nil {
-		copied, row.DestinationOffset, row.SourceOffset = stop.LastMirrored, stop.LogEnd, stop.SourceOffset
-		row.LastMirroredOffset = new(stop.LastMirrored)
-		if gap, some := stop.Skipped(); some {
-			row.OffsetGap = &gap
-		}
-	} else if s.source.stable < s.source.end {
-		row.OpenTransactionOffset = new(s.source.stable)
-	}
-	if row.Lag = max(row.SourceOffset-copied, 0); row.SourceOffset < 0 || copied < 0 {
-		row.Lag = api.UnknownOffset
-	}
-	row.SourceSeenAt, row.SourcePeakRate, row.KeptTails = s.backlog.seenAt, s.peak.pace().PerSecond, record.Kept
+	row.Lost, row.LostOffsets, row.SourcePeakRate, row.KeptTails = record.Lost, record.LostOffsets, s.peak.pace().PerSecond, record.Kept
 	if f := record.Failure; f != nil && row.State == api.StateFailed {
 		row.RetryAttempt = -1
 		row.SetFailure(f.Cause, f.Offset, f.Detail())
 	}
-	// The offsets of diverged logs cannot be compared, and after a stop no record is waiting to be copied.
-	if row.Lag != api.UnknownOffset && record.Stop == nil && !row.Cause.NeedsRebuild() {
-		wait := s.backlog.wait(copied, row.Cause.Retried(), time.Now())
-		row.LagSeconds = new(float64(wait.Milliseconds()) / 1000)
-		if row.State == api.StateMirroring || row.State == api.StateLogAlignment || row.State == api.StateULERecovery {
-			row.LagGrowth = s.trend.report(wait)
-		}
+	if record.Stop != nil {
+		record.Stop.Describe(&row)
+	} else {
+		s.describeLag(&row, record.Failure)
 	}
 	row.Alignment = s.progress.report()
 	if repeats, some := record.RepeatedRange(); some {
 		row.Repeats = &repeats
 	}
 	return row
+}
+
+// describeLag says how far a partition that has not stopped is behind. failure may be nil. The caller holds s.mu.
+func (s *shownStatus) describeLag(row *api.PartitionStatus, failure *state.Failure) {
+	row.SourceOffset, row.SourceSeenAt, row.Lag = s.source.end, s.backlog.seenAt, api.UnknownOffset
+	if s.source.stable < s.source.end {
+		row.OpenTransactionOffset = new(s.source.stable)
+	}
+	copied := row.DestinationOffset
+	if row.SourceOffset < 0 || copied < 0 || failure.Incomparable() {
+		return
+	}
+	if failure != nil && failure.Cause.NeedsRebuild() {
+		// What lies beyond the point of divergence is not the source's, and the age of what it displaced is not known.
+		row.Lag = max(row.SourceOffset-min(copied, failure.Offset), 0)
+		return
+	}
+	wait := s.backlog.wait(copied, row.Cause.Retried(), time.Now())
+	row.Lag, row.LagSeconds, row.RecoveryPointAt = max(row.SourceOffset-copied, 0), new(float64(wait.Milliseconds())/1000), s.backlog.recoveryPoint(copied)
+	if row.State == api.StateMirroring || row.State == api.StateLogAlignment || row.State == api.StateULERecovery {
+		row.LagGrowth = s.trend.report(wait)
+	}
+}
+
+// noteSource puts into a stop what was last seen of the source. intact says that the log is the source's up to its last record.
+func (s *shownStatus) noteSource(stop *state.Stop, intact bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if stop.SourceOffset, stop.SourceSeenAt = s.source.end, s.backlog.seenAt.UTC(); intact {
+		stop.RecoveryPointAt = s.backlog.recoveryPoint(stop.LastMirrored).UTC()
+	}
 }
 
 func (g progress) report() *api.Alignment {

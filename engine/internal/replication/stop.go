@@ -53,7 +53,7 @@ func (s *stopper) storeStop(ctx context.Context, ended finished) error {
 	if err != nil && foreign == nil {
 		return err
 	}
-	stop := state.Stop{LastMirrored: at.end, LogEnd: at.end, SourceOffset: s.status.lastSource().end}
+	stop := state.Stop{LastMirrored: at.end, LogEnd: at.end}
 	if from := s.uncheckedFrom(at, ended); from < at.end {
 		if stop.LastMirrored, err = at.reader().RecordsEnd(ctx, min(max(from, at.start), at.end), at.end); err != nil {
 			return err
@@ -72,6 +72,8 @@ func (s *stopper) storeStop(ctx context.Context, ended finished) error {
 			stop.LastMirrored = min(stop.LastMirrored, failure.Offset)
 		}
 	}
+	stop.Incomparable = record.Failure.Incomparable()
+	s.status.noteSource(&stop, foreign == nil && record.LeftOut == nil && (record.Failure == nil || !record.Failure.Cause.NeedsRebuild()))
 	return s.record.transition(ctx, lifecycle.Stop, func(r *state.Partition) { r.Stop = &stop })
 }
 

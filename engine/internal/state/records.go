@@ -128,6 +128,8 @@ type Copy struct {
 	Retention Retention `json:"retention,omitzero"`
 	// AcknowledgedKeyless counts the records without a key whose absence someone has accepted.
 	AcknowledgedKeyless int64 `json:"acknowledgedKeyless,omitempty"`
+	// GroupsSyncedAt is when the source had the group offsets that the last stop left, or zero if that is unknown.
+	GroupsSyncedAt time.Time `json:"groupsSyncedAt,omitzero"`
 	// Outcome is set from the stop of a topic in a consistency group until a restart.
 	Outcome *Outcome `json:"outcome,omitempty"`
 	// CutsAcknowledged and LeftOutAcknowledged are set once someone has accepted how the last stop ended the transactions.
@@ -368,6 +370,11 @@ type Stop struct {
 	LogEnd int64 `json:"logEnd"`
 	// SourceOffset is the source's high watermark when it was last seen, or -1.
 	SourceOffset int64 `json:"sourceOffset"`
+	// SourceSeenAt is when that was, and RecoveryPointAt is [api.PartitionStatus.RecoveryPointAt]. Each is zero if unknown.
+	SourceSeenAt    time.Time `json:"sourceSeenAt,omitzero"`
+	RecoveryPointAt time.Time `json:"recoveryPointAt,omitzero"`
+	// Incomparable is set if the partition stopped with such a failure; see [Failure.Incomparable].
+	Incomparable bool `json:"incomparable,omitempty"`
 	// Cut is set if the log may end in a part of a transaction.
 	Cut bool `json:"cut,omitempty"`
 	// Point is the serial of the consistency group's point at which the log ends, or 0.

@@ -236,6 +236,9 @@ func (s *Supervisor) Report(name string, topics []string) api.EngineReport {
 		report.ConsistencyGroups = s.groups.Status(m.id)
 		if link := m.lastLink(); link != nil {
 			report.Fetchers = link.Fetchers.Status()
+			if silence := link.Cluster.Silence(); silence != nil {
+				report.SourceSilence = silence.Error()
+			}
 		}
 		report.Problems = append(report.Problems, m.throttled()...)
 		report.Problems = append(report.Problems, m.internalShortages()...)

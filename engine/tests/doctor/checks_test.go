@@ -105,13 +105,13 @@ func TestAFailoverIsSaidToWorkWithTheSourceDeadAndDoes(t *testing.T) {
 	waitReport(t, engine, whole, func(r report) error { return r.lacks("error topics", broken, "wait for recover") })
 	narrowed := doctor(t, engine, "--mirror", mirror.Name, "--topics", topic)
 	narrowed.passes(t)
-	narrowed.finds(t, "ok failover", "would work now", "Records not yet mirrored: 0")
+	narrowed.finds(t, "ok failover", "A failover works now", "Records not yet mirrored: 0")
 
 	proxy.Down()
 	dead := doctor(t, engine, whole...)
 	dead.finds(t, "error connectivity source", "nothing listens there")
 	dead.finds(t, "skipped rights source")
-	dead.finds(t, "ok failover", "would work now, without the source")
+	dead.finds(t, "ok failover", "The source is unavailable. A failover works now")
 	dead.finds(t, "warning failover", "only what has been copied", "Records not yet mirrored")
 	if dead.FailoverPossible == nil || !*dead.FailoverPossible {
 		t.Errorf("failoverPossible is not true:%s", dead)

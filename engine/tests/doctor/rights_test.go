@@ -114,7 +114,7 @@ func TestThePrintedGrantsTakeUsersWithoutRightsToAWorkingMirror(t *testing.T) {
 	mirror, existing := &enginetest.Mirror{Name: "m", Engine: engine}, []string{"--mirror", "m"}
 	mirror.WaitCaughtUp(t, source, orders)
 	destination.WaitCommitted(t, group, orders, 0, 15)
-	waitReport(t, engine, existing, spotless).finds(t, "ok failover", "would work now")
+	waitReport(t, engine, existing, spotless).finds(t, "ok failover", "A failover works now")
 
 	// Rights that are taken away show one by one, and so does a writer.
 	committing := kafkatest.Allow(user, kadm.OpRead).Groups(prefix).ResourcePatternType(kadm.ACLPatternPrefixed)

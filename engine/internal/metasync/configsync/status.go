@@ -156,6 +156,7 @@ func (c *taskStatus) Report(string, []string) ([]api.TaskStatus, []api.Problem) 
 	status.Skipped = metasync.BoundSkips(status.Skipped)
 	if failed := slices.Sorted(maps.Keys(c.errors)); len(failed) > 0 {
 		status.LastError = metasync.AndMore(c.errors[failed[0]], len(failed)-1).Error()
+		status.SourceFailed = errors.Is(c.errors[failed[0]], metasync.ErrSource)
 	}
 	mirror, _ := c.env.StoredMirror()
 	status.ObservedGeneration = mirror.Generation

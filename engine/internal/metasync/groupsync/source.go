@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -27,6 +28,9 @@ type syncer struct {
 	recorder *metasync.Recorder
 	// uncovered holds the problems of the latest round that could read the source.
 	uncovered atomic.Pointer[[]api.Problem]
+
+	// synced holds, by topic, when the source was read for the latest pass that left no group out.
+	synced sync.Map
 
 	// busy is a lock that can be waited for with a context. It is held while the destination is read and changed, and guards the fields below.
 	busy chan struct{}
@@ -96,6 +100,7 @@ func (g *syncer) follow(ctx context.Context, chosen func(string) bool) *groupRep
 		return report
 	}
 	seen := sourceOffsets{at: time.Now(), groups: map[string]map[string]commits{}}
+	defer g.noteSynced(topics, seen.at, report)
 	source, err := g.env.CheckedSource(ctx)
 	if report.err = err; err != nil {
 		return report
@@ -127,6 +132,17 @@ func (g *syncer) follow(ctx context.Context, chosen func(string) bool) *groupRep
 	report.err, report.read = cmp.Or(err, report.err), err == nil
 	g.noteUnrelated(mirror, patterns, seen, report)
 	return report
+}
+
+// noteSynced passes over the topics that have been stopped meanwhile, since the pass has left those alone.
+func (g *syncer) noteSynced(topics []string, at time.Time, report *groupReport) {
+	if report.outcome().Err != nil {
+		return
+	}
+	mirror, _ := g.env.StoredMirror()
+	for _, topic := range g.following(mirror, func(topic string) bool { _, read := slices.BinarySearch(topics, topic); return read }) {
+		g.synced.Store(topic, at)
+	}
 }
 
 // sourceTopics leaves out a topic that was deleted or re-created, even before its partitions have noticed.

@@ -10,6 +10,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka/coalesce"
@@ -78,6 +79,14 @@ func (g *Task) SyncNow(ctx context.Context, topics []string) ([]api.Skip, error)
 		unsynced = append(unsynced, report.behind...)
 	}
 	return metasync.BoundSkips(unsynced), nil
+}
+
+// SyncedAt returns when the source had the consumer groups' offsets that were last synced for a topic, or zero if this
+// engine has synced none.
+func (g *Task) SyncedAt(topic string) time.Time {
+	stored, _ := g.kinds[0].synced.Load(topic)
+	at, _ := stored.(time.Time)
+	return at.UTC()
 }
 
 // Flush moves a stopping topic's groups forward to the source's offsets as they
