@@ -81,7 +81,7 @@ go-tools:
 # Without one of the second line, only the tests that use it fail.
 test-tools:
 	@scripts/need java mvn terraform
-	-@scripts/need terraform-new tofu kcat kafka-python promtool prometheus chromium $(if $(filter full,$(TAGS)),goreleaser)
+	-@scripts/need terraform-new tofu kcat kafka-python promtool prometheus helm chromium $(if $(filter full,$(TAGS)),goreleaser)
 
 # SEED=0 picks a seed, and the run prints it. PAUSE sets the pace, and with FAULTS the duration.
 SEED ?= 0
