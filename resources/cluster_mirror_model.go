@@ -35,6 +35,11 @@ type mirrorModel struct {
 	ConsistencyGroups      []consistencyGroupModel `tfsdk:"consistency_group"`
 	FailoverOffsetGap      types.String            `tfsdk:"failover_offset_gap"`
 	WithholdExistingWrites types.Bool              `tfsdk:"withhold_existing_writes"`
+	TopicPrefix            types.String            `tfsdk:"topic_prefix"`
+	GroupPrefix            types.String            `tfsdk:"group_prefix"`
+	StripTopicPrefix       types.String            `tfsdk:"strip_topic_prefix"`
+	StripGroupPrefix       types.String            `tfsdk:"strip_group_prefix"`
+	DeleteOnDestroy        types.Bool              `tfsdk:"delete_on_destroy"`
 
 	copySettingsModel
 	SyncClientQuotas types.Bool `tfsdk:"sync_client_quotas"`
@@ -113,6 +118,11 @@ func (m mirrorModel) spec(source api.Source) api.MirrorSpec {
 		ConsistencyGroups:       convertAll(m.ConsistencyGroups, consistencyGroupModel.group),
 		FailoverOffsetGap:       api.Duration(m.FailoverOffsetGap.ValueString()),
 		WithholdExistingWrites:  m.WithholdExistingWrites.ValueBool(),
+		TopicPrefix:             m.TopicPrefix.ValueString(),
+		GroupPrefix:             m.GroupPrefix.ValueString(),
+		StripTopicPrefix:        m.StripTopicPrefix.ValueString(),
+		StripGroupPrefix:        m.StripGroupPrefix.ValueString(),
+		DeleteOnDestroy:         m.DeleteOnDestroy.ValueBool(),
 		ReplicationFactor:       m.factor(),
 		ConfigOverrides:         m.ConfigOverrides,
 		SyncClientQuotas:        m.SyncClientQuotas.ValueBool(),
@@ -148,6 +158,11 @@ func storedMirror(ctx context.Context, mirror api.Mirror, state api.DesiredState
 		DeletionProtection:      spec.DeletionProtection,
 		State:                   state,
 		FailoverOffsetGap:       optionalString(string(spec.FailoverOffsetGap)),
+		TopicPrefix:             optionalString(spec.TopicPrefix),
+		GroupPrefix:             optionalString(spec.GroupPrefix),
+		StripTopicPrefix:        optionalString(spec.StripTopicPrefix),
+		StripGroupPrefix:        optionalString(spec.StripGroupPrefix),
+		DeleteOnDestroy:         storedSwitch(ctx, "delete_on_destroy", spec.DeleteOnDestroy, prior, diags),
 	}
 	diags.Append(prior.GetAttribute(ctx, path.Root("timeouts"), &model.Timeouts)...)
 	diags.Append(prior.GetAttribute(ctx, path.Root("source"), &model.Source)...)

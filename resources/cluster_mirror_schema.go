@@ -17,7 +17,7 @@ func clusterMirrorSchema(ctx context.Context) schema.Schema {
 	return schema.Schema{
 		MarkdownDescription: "A mirror from a source cluster into the engine's destination: its topics at identical offsets, " +
 			"with their configs, consumer groups and ACLs.\n\n" +
-			"Destroying or replacing it stops its topics, which become writable. It deletes no topic and no group. " + forcedReplacementNote,
+			"Destroying or replacing it stops its topics, which become writable. It deletes no topic and no group, unless `delete_on_destroy` is set. " + forcedReplacementNote,
 		Attributes: map[string]schema.Attribute{
 			"id":      idAttribute("The mirror's name."),
 			"name":    keyAttribute("The mirror's name: letters, digits, `.`, `_` and `-`.", api.ValidateName),
@@ -52,6 +52,17 @@ func clusterMirrorSchema(ctx context.Context) schema.Schema {
 				Optional: true,
 				MarkdownDescription: "Copies the client quotas of the users who may use the mirrored topics. " +
 					"It changes no quota that somebody else has set, and sets none that would apply to the engine. Default: `false`.",
+			},
+			"topic_prefix": textAttribute("Put before each topic's name on the destination, such as `east.`. Patterns and `kafka_mirror_topic` go by the source's names. "+
+				"It cannot change. Default: none.", api.ValidatePrefix),
+			"group_prefix": textAttribute("Put before each group's name on the destination, and before the transactional IDs in synced ACLs. It cannot change. Default: none.", api.ValidatePrefix),
+			"strip_topic_prefix": textAttribute("Copies only the topics that begin with this, and removes it from their names. "+
+				"It fails back what a mirror with `topic_prefix` has failed over. It cannot change. Default: none.", api.ValidatePrefix),
+			"strip_group_prefix": textAttribute("Syncs only the groups that begin with this, and removes it from their names. It cannot change. Default: none.", api.ValidatePrefix),
+			"delete_on_destroy": schema.BoolAttribute{
+				Optional: true,
+				MarkdownDescription: "For a drill: destroying the mirror, or one of its `kafka_mirror_topic` resources, deletes the topics, groups and ACLs that the mirror created. " +
+					"The plan lists them. It needs `topic_prefix`. Default: `false`.",
 			},
 			"timeouts": timeoutsAttribute(ctx),
 		},

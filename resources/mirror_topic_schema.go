@@ -30,12 +30,12 @@ type topicModel struct {
 func mirrorTopicSchema(ctx context.Context) schema.Schema {
 	return schema.Schema{
 		MarkdownDescription: "One topic of a mirror. It overrides the mirror's patterns for that topic.\n\n" +
-			"Destroying or replacing it stops the topic, which stays and becomes writable. " +
+			"Destroying or replacing it stops the topic, which stays and becomes writable, unless the mirror has `delete_on_destroy`. " +
 			"If a pattern of the mirror matches the topic, only the override is removed. " + forcedReplacementNote,
 		Attributes: map[string]schema.Attribute{
 			"id":     idAttribute("`MIRROR/TOPIC`."),
 			"mirror": keyAttribute("The mirror's name.", api.ValidateName),
-			"topic":  keyAttribute("The topic's name, on both clusters.", api.ValidateTopicName),
+			"topic":  keyAttribute("The topic's name on the source. Its copy has the same, after the mirror's `topic_prefix`.", api.ValidateTopicName),
 			"start_from": withDefault(textAttribute("Where the copy begins: `earliest`, `latest` or an RFC 3339 time. "+
 				"It cannot change once the copy has begun.", api.ValidateStartFrom), api.Earliest),
 			"state": enumAttribute("What the topic should do. If it differs from the mirror's state, the later one in the list applies. Unset, it follows the mirror. "+

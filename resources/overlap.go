@@ -16,7 +16,7 @@ func (p planning) warnOfOverlaps(ctx context.Context, name string, spec api.Mirr
 	others := p.engine.plannedMirrors()
 	for _, other := range slices.Sorted(maps.Keys(others)) {
 		theirs := others[other].spec
-		if other == name || theirs == nil || theirs.State.FailedOver() || spec.State.FailedOver() {
+		if other == name || theirs == nil || theirs.TopicRenaming() != spec.TopicRenaming() || theirs.State.FailedOver() || spec.State.FailedOver() {
 			continue
 		}
 		shared, found := spec.WithDefaults().Topics.Overlap(theirs.WithDefaults().Topics)
@@ -38,7 +38,7 @@ func (p planning) refuseSecondTaker(ctx context.Context, mirror, field string, p
 		}
 	}
 	if len(contested) > 0 {
-		p.failed(ctx, api.Errorf(api.CodeCollision, "this plan also gives %s. A topic keeps its name and has one mirror: exclude it from one of the two",
+		p.failed(ctx, api.Errorf(api.CodeCollision, "this plan also gives %s. A topic of the destination has one mirror: exclude it from one of the two, or set topic_prefix",
 			api.Some(contested, ", and ")).At(field))
 	}
 }

@@ -16,6 +16,7 @@ const MaxPatternLength = 4096
 // Matcher is a compiled [Filter]. Its zero value matches nothing.
 type Matcher struct {
 	include, exclude []*regexp.Regexp
+	renaming         Renaming
 }
 
 // Compile returns the filter's matcher, or the error of its first bad pattern.
@@ -28,14 +29,20 @@ func (f Filter) Compile() (Matcher, error) {
 	if err != nil {
 		return Matcher{}, fmt.Errorf("exclude: %w", err)
 	}
-	return Matcher{include, exclude}, nil
+	return Matcher{include: include, exclude: exclude}, nil
+}
+
+// Of returns a matcher that takes the names of copies, and matches their names on the source.
+func (m Matcher) Of(r Renaming) Matcher {
+	m.renaming = r
+	return m
 }
 
 // Match reports whether the name is included and not excluded.
-func (m Matcher) Match(name string) bool { return matchAny(m.include, name) && !m.Excludes(name) }
+func (m Matcher) Match(name string) bool { return m.matchAny(m.include, name) && !m.Excludes(name) }
 
 // Excludes reports whether an exclusion matches the name.
-func (m Matcher) Excludes(name string) bool { return matchAny(m.exclude, name) }
+func (m Matcher) Excludes(name string) bool { return m.matchAny(m.exclude, name) }
 
 // ValidatePattern says what is wrong with a pattern of a [Filter], if anything.
 func ValidatePattern(pattern string) error {
@@ -61,8 +68,9 @@ func SideTopic(topic string) string {
 	return fmt.Sprintf("%s-%08x", name[:MaxNameLength-9], sum.Sum32())
 }
 
-func matchAny(patterns []*regexp.Regexp, name string) bool {
-	return slices.ContainsFunc(patterns, func(p *regexp.Regexp) bool { return p.MatchString(name) })
+func (m Matcher) matchAny(patterns []*regexp.Regexp, name string) bool {
+	name, ok := m.renaming.ToSource(name)
+	return ok && slices.ContainsFunc(patterns, func(p *regexp.Regexp) bool { return p.MatchString(name) })
 }
 
 func compileAll(patterns []string) ([]*regexp.Regexp, error) {

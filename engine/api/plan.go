@@ -31,7 +31,7 @@ const (
 	ActionTake Action = "take"
 	// ActionTransition changes the desired state in force.
 	ActionTransition Action = "transition"
-	// ActionRelease stops the topic and forgets it. The topic itself stays.
+	// ActionRelease stops the topic and forgets it. The topic itself stays, unless [TopicPlan.Deleted] is set.
 	ActionRelease Action = "release"
 	// ActionRecover retries a failure that is not retried automatically.
 	ActionRecover Action = "recover"
@@ -43,8 +43,12 @@ const (
 
 // TopicPlan is one topic's part of a plan.
 type TopicPlan struct {
-	Topic  string `json:"topic"`
-	Action Action `json:"action"`
+	// Topic is the name on the destination. SourceTopic is set if the source has another.
+	Topic       string `json:"topic"`
+	SourceTopic string `json:"sourceTopic,omitempty"`
+	Action      Action `json:"action"`
+	// Deleted is set if a release deletes the topic; see [MirrorSpec.DeleteOnDestroy].
+	Deleted bool `json:"deleted,omitempty"`
 	// From and To are the desired states in force; From is empty for a topic that is new to the mirror.
 	From DesiredState `json:"from,omitempty"`
 	To   DesiredState `json:"to"`

@@ -91,6 +91,12 @@ type MirrorSpec struct {
 	FailoverOffsetGap      Duration           `json:"failoverOffsetGap,omitempty" doc:"At a stop, skip the offsets that the source would use in this time, so that none is reused. The default is no gap."`
 	WithholdExistingWrites bool               `json:"withholdExistingWrites,omitempty" doc:"Deny Write on the mirrored topics to those whom the destination's own ACLs allow it, until the failover. It needs ACL sync."`
 
+	TopicPrefix      string `json:"topicPrefix,omitempty" doc:"Put before each topic's name on the destination. Patterns go by the source's names. No prefix can change."`
+	GroupPrefix      string `json:"groupPrefix,omitempty" doc:"Put before each group's name on the destination."`
+	StripTopicPrefix string `json:"stripTopicPrefix,omitempty" doc:"Copy only the topics that begin with this, and remove it, as a failback from a mirror with a prefix does."`
+	StripGroupPrefix string `json:"stripGroupPrefix,omitempty" doc:"Sync only the groups that begin with this, and remove it."`
+	DeleteOnDestroy  bool   `json:"deleteOnDestroy,omitempty" doc:"Delete the topics, groups and ACLs that the mirror created, when they leave it. It needs topicPrefix."`
+
 	ReplicationFactor int16           `json:"replicationFactor,omitempty" doc:"The replicas with which copies are created or rebuilt. The default is the destination's."`
 	ConfigOverrides   ConfigOverrides `json:"configOverrides,omitempty" doc:"Topic configs that the copies have in place of the source's."`
 	SyncClientQuotas  bool            `json:"syncClientQuotas,omitempty" doc:"Copy the client quotas of the users who may use the mirrored topics."`
@@ -168,10 +174,12 @@ type Mirror struct {
 
 // Topic is a stored topic of a mirror.
 type Topic struct {
-	Mirror     string    `json:"mirror"`
-	Name       string    `json:"name"`
-	Generation int64     `json:"generation"`
-	Spec       TopicSpec `json:"spec"`
+	Mirror string `json:"mirror"`
+	// Name is the topic's name on the source. DestinationName is set if its copy has another.
+	Name            string    `json:"name"`
+	DestinationName string    `json:"destinationName,omitempty"`
+	Generation      int64     `json:"generation"`
+	Spec            TopicSpec `json:"spec"`
 	// Declared is false for a topic that only the mirror's patterns selected.
 	Declared bool `json:"declared"`
 	// Latch is the topic's own failover, if any; see [Mirror.Latch].

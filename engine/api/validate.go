@@ -102,6 +102,7 @@ func (s MirrorSpec) Validate() error {
 		ValidateConsistencyGroups(s.ConsistencyGroups),
 		Invalid("failoverOffsetGap", ValidateDuration(string(cmp.Or(s.FailoverOffsetGap, Duration(MinDuration.String()))))),
 		Invalid("withholdExistingWrites", s.validateWithholding()),
+		s.validateRenaming(),
 		CopySettings{s.ReplicationFactor, s.ConfigOverrides}.validate(),
 	)
 }

@@ -60,17 +60,20 @@ func (f overrideList) Set(text string) error {
 type settingFlags struct {
 	copies copyFlags
 	quotas bool
+	names  prefixFlags
 }
 
 func (f *settingFlags) register(cmd *cobra.Command) {
 	f.copies.register(cmd, "the mirror's copies")
+	f.names.register(cmd)
 	cmd.Flags().BoolVar(&f.quotas, "sync-client-quotas", false, "copy the client quotas of the users who may use the mirrored topics")
 }
 
 func (f *settingFlags) applyTo(spec *api.MirrorSpec) {
 	spec.ReplicationFactor, spec.ConfigOverrides, spec.SyncClientQuotas = f.copies.ReplicationFactor, f.copies.ConfigOverrides, f.quotas
+	f.names.applyTo(spec)
 }
 
 func (f *settingFlags) given() bool {
-	return f.copies.ReplicationFactor != 0 || f.copies.ConfigOverrides != nil || f.quotas
+	return f.copies.ReplicationFactor != 0 || f.copies.ConfigOverrides != nil || f.quotas || f.names != prefixFlags{}
 }

@@ -50,7 +50,7 @@ type coordinator struct {
 
 func (c *coordinator) run(ctx context.Context) {
 	c.log = c.config.Log.With("mirror", c.mirror.Name, "consistencyGroup", c.spec.Name)
-	c.topics, _ = c.spec.Matchers()
+	c.topics, _ = c.mirror.Spec.MemberMatchers(c.spec)
 	c.record, _ = state.Consistencies.Get(c.config.Store.View(), c.home(), c.spec.Name)
 	if c.draft = c.record; !c.record.IsFor(c.mirror) {
 		c.draft = state.Consistency{
@@ -59,7 +59,7 @@ func (c *coordinator) run(ctx context.Context) {
 		}
 	}
 	c.confirmedAt = c.draft.Point.At
-	c.cycles = newCycles(c.spec, c.draft.Transactional)
+	c.cycles = newCycles(newSourceReader(c.mirror.Spec, c.spec), c.draft.Transactional)
 	defer c.cycles.abandon()
 	for {
 		wait, err := c.step(ctx)

@@ -71,9 +71,9 @@ type cycle struct {
 	fetched, offered bool
 }
 
-func newCycles(spec api.ConsistencyGroup, transactional []string) cycles {
+func newCycles(source *sourceReader, transactional []string) cycles {
 	c := cycles{
-		source: newSourceReader(spec), ready: make(chan struct{}, 1), completedAt: time.Now(),
+		source: source, ready: make(chan struct{}, 1), completedAt: time.Now(),
 		transactional: map[string]bool{}, unnamedAt: map[string]time.Time{},
 	}
 	for _, group := range transactional {

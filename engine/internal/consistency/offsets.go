@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/consistency/point"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka/batch"
@@ -31,10 +32,14 @@ func coordinatorPartition(group string, partitions int) int {
 	return int(max(hash, -hash)) % partitions
 }
 
+// renaming is needed for __consumer_offsets, whose records have the source's names in them.
+type renaming struct{ topics, groups api.Renaming }
+
 // tail follows some groups' commits in one partition of __consumer_offsets. It reads uncommitted, so that the
 // transactions of other groups do not hold it up.
 type tail struct {
 	groups []string
+	names  renaming
 	next   int64
 	// open holds the transactions that wait for their markers, by producer, and committed the others that may still matter.
 	open      map[int64]*point.Transaction
@@ -46,13 +51,13 @@ type tail struct {
 }
 
 // newTail begins at the last stable offset, below which no transaction is open.
-func newTail(ctx context.Context, source *kafka.Cluster, leader kafka.Leader, groups []string) (*tail, error) {
+func newTail(ctx context.Context, source *kafka.Cluster, leader kafka.Leader, groups []string, names renaming) (*tail, error) {
 	stable, err := source.Offset(ctx, leader, lookup.LastStable)
 	if err == nil {
 		// Only a fetch shows whether the engine may read the topic.
 		_, err = source.FetchRaw(ctx, leader, stable, 1)
 	}
-	return &tail{groups: groups, next: stable, open: map[int64]*point.Transaction{}}, err
+	return &tail{groups: groups, names: names, next: stable, open: map[int64]*point.Transaction{}}, err
 }
 
 func (t *tail) follows(group string) bool { return slices.Contains(t.groups, group) }
@@ -128,7 +133,7 @@ func (t *tail) addBatch(b batch.Batch) error {
 		if err != nil {
 			return err
 		}
-		commit, ok := decodeCommit(record)
+		commit, ok := t.names.decodeCommit(record)
 		if !ok || !t.follows(commit.Group) {
 			continue
 		}
@@ -148,7 +153,7 @@ func (t *tail) addBatch(b batch.Batch) error {
 }
 
 // decodeCommit passes over the topic's other records: group metadata, and the tombstones of deleted offsets.
-func decodeCommit(record batch.Record) (point.Commit, bool) {
+func (r renaming) decodeCommit(record batch.Record) (point.Commit, bool) {
 	const lastCommitKeyVersion = 1
 	var key kmsg.OffsetCommitKey
 	var value kmsg.OffsetCommitValue
@@ -156,7 +161,13 @@ func decodeCommit(record batch.Record) (point.Commit, bool) {
 		key.ReadFrom(record.Key) != nil || value.ReadFrom(record.Value) != nil {
 		return point.Commit{}, false
 	}
-	return point.Commit{Group: key.Group, Partition: point.Partition{Topic: key.Topic, Number: key.Partition}, Offset: value.Offset, Metadata: value.Metadata}, true
+	group, synced := r.groups.ToCopy(key.Group)
+	// A commit in a topic that has no copy still belongs to its transaction.
+	topic, copied := r.topics.ToCopy(key.Topic)
+	if !copied {
+		topic = ""
+	}
+	return point.Commit{Group: group, Partition: point.Partition{Topic: topic, Number: key.Partition}, Offset: value.Offset, Metadata: value.Metadata}, synced
 }
 
 // take returns the committed transactions in the order of their first records. It forgets those that were decided below

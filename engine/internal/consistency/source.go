@@ -59,6 +59,7 @@ type reading struct {
 type sourceReader struct {
 	spec           api.ConsistencyGroup
 	topics, groups api.Matcher
+	names          renaming
 	// waitsFor names a transaction in __consumer_offsets that holds up the reading.
 	waitsFor atomic.Pointer[string]
 
@@ -71,9 +72,9 @@ type sourceReader struct {
 	deniedAt time.Time
 }
 
-func newSourceReader(spec api.ConsistencyGroup) *sourceReader {
-	r := &sourceReader{spec: spec}
-	r.topics, r.groups = spec.Matchers()
+func newSourceReader(mirror api.MirrorSpec, spec api.ConsistencyGroup) *sourceReader {
+	r := &sourceReader{spec: spec, names: renaming{mirror.TopicRenaming(), mirror.GroupRenaming()}}
+	r.topics, r.groups = mirror.MemberMatchers(spec)
 	return r
 }
 
@@ -180,7 +181,7 @@ func (r *sourceReader) checkScope(ctx context.Context, source *kafka.Cluster, s 
 // listGroups asks the source only if a pattern is more than a name.
 func (r *sourceReader) listGroups(ctx context.Context, source *kafka.Cluster) ([]string, error) {
 	if !slices.ContainsFunc(r.spec.Groups, func(pattern string) bool { return regexp.QuoteMeta(pattern) != pattern }) {
-		return metasync.Union(r.spec.Groups), nil
+		return metasync.Union(r.names.groups.Copies(r.spec.Groups)), nil
 	}
 	listed, err := groupsync.ConsumerGroups(ctx, source.Client(), r.groups.Match)
 	return listed, kafka.Source.Wrap("list the consumer groups", err)
@@ -206,7 +207,7 @@ func (r *sourceReader) uncovered(ctx context.Context, source *kafka.Cluster, s s
 	if r.unclaimed != "" {
 		return fmt.Sprintf("the source's topic %q matches its patterns, but is not mirrored", r.unclaimed), nil
 	}
-	synced, _ := s.mirror.Spec.Groups.Compile()
+	synced := s.mirror.Spec.GroupMatcher()
 	if i := slices.IndexFunc(r.listed, func(group string) bool { return !synced.Match(group) }); i >= 0 {
 		return fmt.Sprintf("the mirror's groups setting leaves out consumer group %q", r.listed[i]), nil
 	}
@@ -221,12 +222,12 @@ func (r *sourceReader) followOffsets(ctx context.Context, source *kafka.Cluster,
 	topic, err := source.Topic(ctx, offsetsTopic)
 	tails := map[int32]*tail{}
 	for i := 0; err == nil && topic.Exists() && i < len(found.groups); i++ {
-		leader := topic.Partitions[coordinatorPartition(found.groups[i], len(topic.Partitions))].Leader
+		leader := topic.Partitions[coordinatorPartition(r.names.groups.SourceName(found.groups[i]), len(topic.Partitions))].Leader
 		if tails[leader.Partition] == nil {
 			tails[leader.Partition] = r.tails[leader.Partition]
 		}
 		if t := tails[leader.Partition]; t == nil || !t.follows(found.groups[i]) {
-			tails[leader.Partition], err = newTail(ctx, source, leader, found.groups)
+			tails[leader.Partition], err = newTail(ctx, source, leader, found.groups, r.names)
 			found.fresh = true
 		}
 		leaders[point.Partition{Topic: offsetsTopic, Number: leader.Partition}] = leader

@@ -52,8 +52,8 @@ type topicChange struct {
 	// from and to are the desired states in force; from is empty for a new topic.
 	from, to         api.DesiredState
 	rebuild, recover bool
-	// released is set when the mirror gives the topic up.
-	released bool
+	// released is set when the mirror gives the topic up, and deleted when it also deletes it.
+	released, deleted bool
 	// observed is the state of its partition that is furthest from MIRRORING, if the engines were asked.
 	observed  api.PartitionState
 	alignment int64
@@ -89,7 +89,7 @@ func (c *changeSet) add(claim state.Topic) *topicChange {
 
 // addNew makes a topic part of the change that the mirror does not have yet.
 func (c *changeSet) addNew(name string) *topicChange {
-	t := &topicChange{claim: state.Topic{Name: name, Mirror: c.mirror.Name, MirrorID: c.mirror.ID, Spec: api.TopicSpec{}.WithDefaults()}}
+	t := &topicChange{claim: c.mirror.Claim(name)}
 	c.topics = append(c.topics, t)
 	return t
 }

@@ -124,18 +124,20 @@ func applyCommand(command api.Command, subject string, from api.DesiredState, sp
 
 // addSelected adds the mirror's topics that the names or patterns select, and with take the source's too.
 func (e *editor) addSelected(ctx context.Context, c *changeSet, wanted []string, take bool) error {
-	known := e.records.claimNames(c.mirror)
-	if take && slices.ContainsFunc(wanted, func(name string) bool { _, ok := slices.BinarySearch(known, name); return !ok }) {
+	known, renaming := e.records.claimNames(c.mirror), c.mirror.Spec.TopicRenaming()
+	if take && slices.ContainsFunc(wanted, func(name string) bool { _, ok := named(known, name, renaming); return !ok }) {
 		all, err := e.connector.sourceTopics(ctx, c)
 		if err != nil {
 			return err
 		}
 		// The mirror's exclusions narrow a pattern, but not a topic that is asked for by name.
 		matches := matcher(c.mirror)
-		all = slices.DeleteFunc(all, func(name string) bool { return matches.Excludes(name) && !slices.Contains(wanted, name) })
+		all = slices.DeleteFunc(all, func(name string) bool {
+			return matches.Excludes(name) && !slices.Contains(wanted, name) && !slices.Contains(wanted, renaming.SourceName(name))
+		})
 		known = slices.Compact(slices.Sorted(slices.Values(append(known, all...))))
 	}
-	chosen, missing := Choose(known, wanted)
+	chosen, missing := Choose(known, wanted, renaming)
 	if len(missing) > 0 && take {
 		return unknownTopics(missing)
 	} else if len(missing) > 0 {
@@ -153,17 +155,17 @@ func (e *editor) addSelected(ctx context.Context, c *changeSet, wanted []string,
 
 // Choose picks from sorted names by names or patterns, and returns the entries
 // that picked none. An entry that is one of the names picks only that, although
-// as a pattern "a.b" would match "a_b" too.
-func Choose(known, wanted []string) (chosen, missing []string) {
+// as a pattern "a.b" would match "a_b" too. The known names are those of copies, and patterns go by the source's.
+func Choose(known, wanted []string, renaming api.Renaming) (chosen, missing []string) {
 	for _, entry := range wanted {
-		if _, ok := slices.BinarySearch(known, entry); ok {
-			chosen = append(chosen, entry)
+		if name, ok := named(known, entry, renaming); ok {
+			chosen = append(chosen, name)
 			continue
 		}
 		pattern, _ := api.Filter{Include: []string{entry}}.Compile()
 		before := len(chosen)
 		for _, name := range known {
-			chosen = appendIf(chosen, pattern.Match(name), name)
+			chosen = appendIf(chosen, pattern.Of(renaming).Match(name), name)
 		}
 		missing = appendIf(missing, len(chosen) == before, entry)
 		slices.Sort(chosen)
@@ -171,4 +173,14 @@ func Choose(known, wanted []string) (chosen, missing []string) {
 	}
 	slices.Sort(chosen)
 	return slices.Compact(chosen), missing
+}
+
+// named finds a topic by either of its names. The copy's comes first, since that is the one in the commands that the engine prints.
+func named(known []string, entry string, renaming api.Renaming) (string, bool) {
+	for _, name := range append([]string{entry}, renaming.Copies([]string{entry})...) {
+		if _, ok := slices.BinarySearch(known, name); ok {
+			return name, true
+		}
+	}
+	return "", false
 }

@@ -28,7 +28,7 @@ type grouping []compiledGroup
 
 func groupingOf(m state.Mirror) (all grouping) {
 	for i, group := range m.Spec.ConsistencyGroups {
-		topics, groups := group.Matchers()
+		topics, groups := m.Spec.MemberMatchers(group)
 		all = append(all, compiledGroup{group, i, topics, groups})
 	}
 	return all
@@ -67,13 +67,14 @@ func inTwoGroups(kind, name string, both grouping) *api.Error {
 }
 
 // checkPatterns refuses groups that would share a topic that discovery claims later, or a consumer group that appears later.
-func (all grouping) checkPatterns(ctx context.Context, discovered api.Filter) error {
+func (all grouping) checkPatterns(ctx context.Context, spec api.MirrorSpec) error {
 	var topics, groups api.Filter
 	for _, group := range all {
-		topic, sharesTopic := api.CommonName(topics, api.Filter{Include: group.Topics}, discovered)
+		topic, sharesTopic := api.CommonName(topics, api.Filter{Include: group.Topics}, spec.Topics)
 		consumer, sharesConsumer := groups.Overlap(api.Filter{Include: group.Groups})
-		consumers := appendIf(spelledOut(group.Groups), sharesConsumer, consumer)
-		if err := cmp.Or(all.checkTopics(appendIf(nil, sharesTopic, topic)...), all.checkConsumerGroups(consumers...), ctx.Err()); err != nil {
+		shared := spec.TopicRenaming().Copies(appendIf(nil, sharesTopic, topic))
+		consumers := spec.GroupRenaming().Copies(appendIf(spelledOut(group.Groups), sharesConsumer, consumer))
+		if err := cmp.Or(all.checkTopics(shared...), all.checkConsumerGroups(consumers...), ctx.Err()); err != nil {
 			return err
 		}
 		topics.Include, groups.Include = append(topics.Include, group.Topics...), append(groups.Include, group.Groups...)
@@ -139,7 +140,7 @@ func (r *consistencyReview) checkMembers(ctx context.Context, c *changeSet) erro
 		}
 	}
 	mirrored := names(c.where(c.keeps()))
-	if err := cmp.Or(groups.checkTopics(slices.Concat(mirrored, c.sourceTopics)...), groups.checkPatterns(ctx, c.mirror.Spec.Topics)); err != nil {
+	if err := cmp.Or(groups.checkTopics(slices.Concat(mirrored, c.sourceTopics)...), groups.checkPatterns(ctx, c.mirror.Spec)); err != nil {
 		return err
 	}
 	for _, group := range groups {

@@ -58,7 +58,7 @@ func New(config Config) Parts {
 	connector := &connector{config.Sources, config.ClusterID, config.StateTopic}
 	editor := &editor{records, config.Sources, connector}
 
-	losses, patterns := &lossReview{records, destination}, &patternReview{records, connector}
+	losses, patterns := &lossReview{records, destination}, &patternReview{records, connector, destination}
 	clusters := &clusterReview{records, connector, destination, config.StateTopic, config.Preflight}
 	repairs := &repairReview{records, observer, destination}
 	failovers := &failoverReview{records, observer, connector, planner, reportsWithin}
@@ -66,9 +66,10 @@ func New(config Config) Parts {
 	// A review may rely on what those before it have added to the change.
 	reviews := []review{
 		losses.reviewLoss, clusters.checkRestarts, clusters.checkConnection, clusters.checkDestination, clusters.checkACLSync,
-		patterns.addMatched, patterns.checkOverlaps, groups.checkMembers, groups.checkSplits,
+		patterns.addMatched, checkCopyNames, patterns.checkOverlaps, patterns.warnOfUnprefixedGroups, groups.checkMembers, groups.checkSplits,
 		repairs.chooseRepairs, clusters.checkStarts, repairs.checkRebuilds, estimateCopies, clusters.warnOfGroupResets, clusters.warnOfExistingWrites,
 		failovers.checkPromotion, repairs.chooseAcknowledgements, failovers.warnOfFailover, failovers.warnOfSourceWrites, clusters.warnOfGaps,
+		clusters.warnOfDeletions,
 	}
 	promoter := &Promoter{
 		deps: promotionDeps{records, shards, engines, observer, failovers, planner, writer, destination}, running: map[string]*promotion{},

@@ -9,6 +9,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka/clients"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka/lookup"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync/topicsync"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
@@ -66,6 +67,11 @@ func (r *DryRun) Connect(ctx context.Context, source clients.Cluster, id string)
 // SourceTopics lists the source's topics that could be mirrored, by name.
 func (r *DryRun) SourceTopics(ctx context.Context) ([]string, error) {
 	return r.connector.sourceTopics(ctx, r.change)
+}
+
+// Passed returns those of the topics that the mirror's patterns pass over.
+func (r *DryRun) Passed(ctx context.Context, topics []string) (map[string]topicsync.Passed, error) {
+	return (&patternReview{r.clusters.records, r.connector, r.clusters.destination}).passed(ctx, r.change, topics)
 }
 
 // Compare refuses topics that would make a loop, or of which the destination holds other records.

@@ -105,7 +105,7 @@ func (r *failoverReview) warnOfSourceWrites(_ context.Context, c *changeSet) err
 }
 
 func warnOfRelease(c *changeSet) {
-	released := c.where(func(t *topicChange) bool { return t.released })
+	released := c.where(func(t *topicChange) bool { return t.released && !t.deleted })
 	if len(released) == 0 {
 		return
 	}

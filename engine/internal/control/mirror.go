@@ -61,10 +61,14 @@ func (e *editor) editMirror(ctx context.Context, c *changeSet, name string, spec
 			return err
 		}
 	}
+	if err := e.checkPrefixesKept(c, spec); err != nil {
+		return err
+	}
 	prepared, err := e.sources.Prepare(name, spec.Source, c.stored)
 	if err != nil {
 		return api.Invalid("source", err)
 	}
+	prepared.Cluster = e.sources.Renamed(prepared.Cluster, spec)
 	c.prepared, spec.Source = &prepared, prepared.Public
 	c.rebuild, c.forced = spec.RebuildVersion > c.mirror.Spec.RebuildVersion, added(c.mirror.Spec.ForceRebuild, spec.ForceRebuild)
 	c.mirror.Spec, c.mirror.Secrets, c.mirror.SpecLost = spec, prepared.Secrets, false
@@ -73,7 +77,7 @@ func (e *editor) editMirror(ctx context.Context, c *changeSet, name string, spec
 	return nil
 }
 
-// DeleteMirror stops a mirror's topics, and forgets them and it. The topics themselves stay.
+// DeleteMirror stops a mirror's topics, and forgets them and it. The topics themselves stay, unless the spec says otherwise.
 func (s *Service) DeleteMirror(ctx context.Context, name string, o api.Options) (api.Result, error) {
 	return s.submit(ctx, name, o, func(_ context.Context, c *changeSet) error {
 		if err := cmp.Or(s.editor.load(c, name), c.checkMirrorGeneration(name)); err != nil {

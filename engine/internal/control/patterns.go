@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync/topicsync"
@@ -14,10 +17,7 @@ import (
 // Discovery acts on a mirror's patterns. A change only foresees what it will do.
 
 // matcher returns the matcher of a mirror's topic patterns, which were validated before they were stored.
-func matcher(m state.Mirror) api.Matcher {
-	compiled, _ := m.Spec.Topics.Compile()
-	return compiled
-}
+func matcher(m state.Mirror) api.Matcher { return m.Spec.TopicMatcher() }
 
 // selected reports a topic that the mirror declares or matches. Any other was stopped when the patterns changed.
 func selected(claim state.Topic, patterns api.Matcher) bool {
@@ -51,8 +51,9 @@ func widened(was, now api.Filter) bool {
 
 // patternReview works out which topics a change's patterns add, and whether other mirrors select them too.
 type patternReview struct {
-	records   *Records
-	connector *connector
+	records     *Records
+	connector   *connector
+	destination *kgo.Client
 }
 
 // addMatched adds the source's topics that the patterns select for the first time.
@@ -61,7 +62,7 @@ func (r *patternReview) addMatched(ctx context.Context, c *changeSet) error {
 	if !c.whole || c.mirror.Desired().FailedOver() || !widened(before.Spec.Topics, c.mirror.Spec.Topics) {
 		return nil
 	}
-	all, err := r.connector.sourceTopics(ctx, c)
+	matched, err := r.newlyMatched(ctx, c, matcher(*before))
 	if api.CodeOf(err) == api.CodeSource && slices.ContainsFunc(c.topics, (*topicChange).failsOver) {
 		c.note("The source was not checked", "The new patterns stop topics, which must work without the source. "+
 			"Topics that they add are mirrored once it answers: %s", message(err))
@@ -69,17 +70,12 @@ func (r *patternReview) addMatched(ctx context.Context, c *changeSet) error {
 	} else if err != nil {
 		return c.tolerateInDryRun(err)
 	}
-	was, now := matcher(*before), matcher(c.mirror)
-	adding := names(c.where(func(t *topicChange) bool { return t.stored == nil }))
 	var (
 		others []state.Topic
 		left   []string
 	)
-	for _, name := range all {
-		if _, ok := slices.BinarySearch(adding, name); ok || !now.Match(name) || was.Match(name) {
-			continue
-		}
-		if claim, claimed := r.records.claim(name); r.records.discoverable(c.mirror, name) {
+	for _, name := range matched {
+		if claim, claimed := r.records.claim(name); r.records.discoverable(c.mirror, name) || len(name) > api.MaxNameLength {
 			c.addNew(name)
 		} else if claimed && claim.MirrorID != c.mirror.ID {
 			others = append(others, claim)
@@ -96,11 +92,48 @@ func (r *patternReview) addMatched(ctx context.Context, c *changeSet) error {
 	return nil
 }
 
-// otherMirrors returns, by name, the mirrors beside the change's whose discovery is at work.
+// newlyMatched returns the source's topics that only the change's patterns match, but for those that they pass over.
+func (r *patternReview) newlyMatched(ctx context.Context, c *changeSet, was api.Matcher) ([]string, error) {
+	all, err := r.connector.sourceTopics(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	now, adding := matcher(c.mirror), names(c.where(func(t *topicChange) bool { return t.stored == nil }))
+	matched := slices.DeleteFunc(all, func(name string) bool {
+		_, added := slices.BinarySearch(adding, name)
+		return added || !now.Match(name) || was.Match(name)
+	})
+	passed, err := r.passed(ctx, c, matched)
+	if err != nil {
+		return nil, err
+	}
+	var uncovered, others []string
+	for _, name := range slices.Sorted(maps.Keys(passed)) {
+		source := c.mirror.Spec.TopicRenaming().SourceName(name)
+		uncovered, others = appendIf(uncovered, passed[name].Uncovered, source+": "+passed[name].Reason), appendIf(others, !passed[name].Uncovered, source)
+	}
+	c.noteIfAny(others, "Copies are left out", "The patterns pass over these topics of the source, which are copies from this cluster, or a drill's: %s.")
+	if len(uncovered) > 0 {
+		c.warn(api.Warning{Summary: "Matching topics are not mirrored", Field: "topics", Detail: reasons(uncovered) + "."})
+	}
+	return slices.DeleteFunc(matched, func(name string) bool { return passed[name].Reason != "" }), nil
+}
+
+// passed returns those of the topics without a mirror that the patterns pass over.
+func (r *patternReview) passed(ctx context.Context, c *changeSet, topics []string) (map[string]topicsync.Passed, error) {
+	origins := topicsync.Origins{Source: c.source.client, Destination: r.destination, View: r.records.view, StateTopic: r.connector.stateTopic}
+	passed, err := origins.Passed(ctx, c.mirror, topics)
+	if err != nil {
+		return nil, sourceUnavailable("cannot tell where the source's topics came from: %v", err)
+	}
+	return passed, nil
+}
+
+// otherMirrors returns, by name, the mirrors beside the change's whose discovery is at work, and names copies in the same way.
 func (r *patternReview) otherMirrors(c *changeSet) []state.Mirror {
 	var others []state.Mirror
 	for _, m := range state.Mirrors.All(r.records.view) {
-		if m.Name != c.mirror.Name && !m.Desired().FailedOver() {
+		if m.Name != c.mirror.Name && m.Spec.TopicRenaming() == c.mirror.Spec.TopicRenaming() && !m.Desired().FailedOver() {
 			others = append(others, m)
 		}
 	}
@@ -121,7 +154,7 @@ func (r *patternReview) checkOverlaps(_ context.Context, c *changeSet) error {
 		})
 		if len(contested) > 0 {
 			return api.Errorf(api.CodeCollision, "the patterns of mirror %q match %s too, and it is about to start mirroring them. "+
-				"A topic keeps its name and has one mirror: exclude them from one of the two", other.Name, Quoted(names(contested))).At("topics")
+				"A topic of the destination has one mirror: exclude them from one of the two, or set topic_prefix", other.Name, Quoted(names(contested))).At("topics")
 		}
 		shared := names(c.where(func(t *topicChange) bool { return t.stored == nil && patterns.Match(t.claim.Name) }))
 		if discovers && len(shared) == 0 {

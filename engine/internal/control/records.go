@@ -47,11 +47,10 @@ func (r *Records) Topics(mirror string) ([]api.Topic, error) {
 	return list, nil
 }
 
-// Topic returns one topic of a mirror. It does not look for the mirror, whose
-// record may not have reached this engine yet.
+// Topic returns one topic of a mirror, by its name on the source.
 func (r *Records) Topic(mirror, name string) (api.Topic, error) {
-	claim, ok := r.claim(name)
-	if !ok || claim.Mirror != mirror {
+	claim, ok := r.claimOn(mirror, name)
+	if !ok {
 		return api.Topic{}, topicNotFound(mirror, name)
 	}
 	return publicTopic(claim), nil
@@ -68,7 +67,7 @@ func (r *Records) Select(mirror string, wanted []string) (state.Mirror, []string
 	if len(wanted) == 0 {
 		return m, known, nil
 	}
-	selected, missing := Choose(known, wanted)
+	selected, missing := Choose(known, wanted, m.Spec.TopicRenaming())
 	if len(missing) > 0 {
 		return m, nil, topicNotFound(mirror, missing[0])
 	}
@@ -89,6 +88,27 @@ func topicNotFound(mirror, name string) error {
 
 func (r *Records) claim(topic string) (state.Topic, bool) {
 	return state.Topics.Get(r.view, state.TopicHome(topic), "")
+}
+
+// TopicHome returns the home of a mirror's topic, by its name on the source.
+func (r *Records) TopicHome(mirror, source string) state.Home {
+	if m, ok := state.Mirrors.Get(r.view, state.MirrorHome(mirror), ""); ok && !m.Sourceless() {
+		name, _ := m.Spec.TopicRenaming().ToCopy(source)
+		return state.TopicHome(name)
+	}
+	// The mirror's record may be lost, or may not have reached this engine yet.
+	for key, claim := range state.Topics.All(r.view) {
+		if claim.Mirror == mirror && claim.SourceName == source {
+			return key.Home
+		}
+	}
+	return state.TopicHome(source)
+}
+
+// claimOn returns a mirror's claim on a topic, by its name on the source.
+func (r *Records) claimOn(mirror, source string) (state.Topic, bool) {
+	claim, ok := state.Topics.Get(r.view, r.TopicHome(mirror, source), "")
+	return claim, ok && claim.Mirror == mirror && claim.Source() == source
 }
 
 func (r *Records) copyOf(topic string) state.Copy {
@@ -120,7 +140,7 @@ func (r *Records) chooseClaims(m state.Mirror, wanted []string) []state.Topic {
 	for i, claim := range claims {
 		known[i] = claim.Name
 	}
-	chosen, _ := Choose(known, wanted)
+	chosen, _ := Choose(known, wanted, m.Spec.TopicRenaming())
 	return slices.DeleteFunc(claims, func(claim state.Topic) bool { _, ok := slices.BinarySearch(chosen, claim.Name); return !ok })
 }
 
@@ -155,8 +175,12 @@ func publicMirror(m state.Mirror) api.Mirror {
 }
 
 func publicTopic(t state.Topic) api.Topic {
-	return api.Topic{
-		Mirror: t.Mirror, Name: t.Name, Generation: t.Generation, Spec: t.Spec,
+	topic := api.Topic{
+		Mirror: t.Mirror, Name: t.Source(), Generation: t.Generation, Spec: t.Spec,
 		Declared: t.Declared, Latch: t.Latch, Deleting: t.Deleting,
 	}
+	if t.SourceName != "" {
+		topic.DestinationName = t.Name
+	}
+	return topic
 }

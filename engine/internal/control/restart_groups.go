@@ -15,9 +15,8 @@ import (
 // warnOfGroupResets says what a restart does to the commits that were made on the destination since the stop.
 func (r *clusterReview) warnOfGroupResets(ctx context.Context, c *changeSet) error {
 	restarting := c.where(func(t *topicChange) bool { return t.starts() && r.records.begun(c.mirror, t.claim.Name) })
-	patterns, err := c.mirror.Spec.Groups.Compile()
-	if err != nil || len(restarting) == 0 {
-		return api.Invalid("groups", err)
+	if len(restarting) == 0 {
+		return nil
 	}
 	_, ends, err := destinationEnds(ctx, r.destination, names(restarting))
 	if err != nil {
@@ -34,7 +33,7 @@ func (r *clusterReview) warnOfGroupResets(ctx context.Context, c *changeSet) err
 		}
 		copies[name] = copied
 	}
-	groups, err := groupsync.SurveyRestart(ctx, r.destination, r.records.view, patterns, copies)
+	groups, err := groupsync.SurveyRestart(ctx, r.destination, r.records.view, c.mirror.Spec.GroupMatcher(), copies)
 	if err != nil {
 		c.warn(api.Warning{Summary: "Groups may be reset", Field: "state", Irreversible: true, Detail: fmt.Sprintf(
 			"The plan could not read every group on the destination: %v. Each selected group that has committed there since the stop is reset to the source's offsets.", err)})

@@ -156,6 +156,6 @@ func TestStartTakesWhatItsPatternsMatchOrNothing(t *testing.T) {
 
 func TestANameSelectsOnlyItselfThoughItIsAPatternToo(t *testing.T) {
 	t.Parallel()
-	selected, missing := Choose([]string{"a.b", "a_b", "c1", "c2"}, []string{"c.", "a.b", "c1", "d.*"})
+	selected, missing := Choose([]string{"a.b", "a_b", "c1", "c2"}, []string{"c.", "a.b", "c1", "d.*"}, api.Renaming{})
 	equal(t, "the choice", fmt.Sprint(selected, missing), "[a.b c1 c2] [d.*]")
 }

@@ -115,9 +115,9 @@ func (n *connector) cluster(ctx context.Context, c *changeSet) (clients.Cluster,
 func (n *connector) pin(c *changeSet, id string) error {
 	const field = "source.bootstrapServers"
 	switch pinned := c.mirror.SourceClusterID; {
-	case id == n.clusterID():
+	case id == n.clusterID() && !mayMirrorItself(c.mirror.Spec):
 		return api.Errorf(api.CodeLoop, "the source is this engine's own destination (cluster %s), and a cluster cannot mirror itself; "+
-			"name the other cluster's brokers, or use the engine beside the other cluster", id).At(field)
+			"name the other cluster's brokers, or use the engine beside the other cluster. For a drill, set both topic_prefix and group_prefix", id).At(field)
 	case pinned != "" && id != pinned:
 		return api.Errorf(api.CodeInvalid, "these brokers belong to cluster %s, but mirror %q copies from cluster %s; "+
 			"name brokers of that cluster, or create another mirror", id, c.mirror.Name, pinned).At(field)

@@ -127,11 +127,11 @@ func checkReadable(c *changeSet, starting []*topicChange, found map[string]looku
 		switch {
 		case (!ok || info.Hidden) && !t.own && !t.claim.Declared:
 			// Nobody asked for this topic by name, so it does not hold up the others.
-			gone, t.rebuild = append(gone, t.claim.Name), false
+			gone, t.rebuild = append(gone, t.claim.Source()), false
 		case !ok || info.Hidden:
-			missing = append(missing, t.claim.Name)
+			missing = append(missing, t.claim.Source())
 		case info.Lacks(kmsg.ACLOperationRead) != nil:
-			refused = append(refused, t.claim.Name)
+			refused = append(refused, t.claim.Source())
 		default:
 			readable = append(readable, t)
 		}
@@ -159,7 +159,7 @@ func (c *changeSet) topicField() string {
 // checkLogsMatch makes sure that the destination's logs are the beginning of the source's, or are to be rebuilt.
 func (r *clusterReview) checkLogsMatch(ctx context.Context, c *changeSet, starting []*topicChange) error {
 	starting = slices.DeleteFunc(slices.Clone(starting), (*topicChange).running)
-	failures, err := r.compare(ctx, c.source, starting)
+	failures, err := r.compare(ctx, c, starting)
 	if err != nil {
 		return err
 	}
@@ -187,8 +187,10 @@ func (r *clusterReview) checkLogsMatch(ctx context.Context, c *changeSet, starti
 	return nil
 }
 
-func (r *clusterReview) compare(ctx context.Context, from *source, topics []*topicChange) ([]*state.Failure, error) {
-	checker := logdiff.New(logdiff.Config{Source: from.client, Destination: r.destination, View: r.records.view, StateTopic: r.stateTopic})
+func (r *clusterReview) compare(ctx context.Context, c *changeSet, topics []*topicChange) ([]*state.Failure, error) {
+	checker := logdiff.New(logdiff.Config{
+		Source: c.source.client, Destination: r.destination, View: r.records.view, StateTopic: r.stateTopic, Renaming: c.mirror.Spec.TopicRenaming(),
+	})
 	failures := make([]*state.Failure, len(topics))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(concurrentChecks)

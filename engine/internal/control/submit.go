@@ -152,7 +152,7 @@ func (p *planner) result(c *changeSet) api.Result {
 		}
 		if action := t.action(); action != "" {
 			result.Plan.Topics = append(result.Plan.Topics, api.TopicPlan{
-				Topic: t.claim.Name, Action: action, From: t.from, To: t.to, Path: p.path(t),
+				Topic: t.claim.Name, SourceTopic: t.claim.SourceName, Action: action, Deleted: t.deleted, From: t.from, To: t.to, Path: p.path(t),
 				RecordsAtStake: t.atStake, AlignmentOffsets: t.alignment, SavedOffsets: t.saved, RecopiedOffsets: t.recopied,
 				Adopted: t.adopted(), KeptOffsets: t.kept, BytesToCopy: max(t.bytes, 0), GapOffsets: t.gap,
 			})

@@ -33,8 +33,9 @@ func (s *Service) PreviewTopic(ctx context.Context, mirror, name string, p api.T
 		if err := s.editor.editMirror(ctx, c, mirror, p.Mirror, p.MirrorRestart); err != nil {
 			return err
 		}
-		if _, claimed := s.records.claim(name); c.rebuild && (claimed || matcher(c.mirror).Match(name)) {
-			c.mirror.Requests.Rebuild = state.Request{Generation: c.mirror.Generation + 1, Topics: []string{name}}
+		copied, _ := c.mirror.Spec.TopicRenaming().ToCopy(name)
+		if _, claimed := s.records.claim(copied); c.rebuild && (claimed || matcher(c.mirror).Match(copied)) {
+			c.mirror.Requests.Rebuild = state.Request{Generation: c.mirror.Generation + 1, Topics: []string{copied}}
 		}
 		c.stored, c.afterLossAccepted = new(c.mirror), c.intent != edits
 		return s.editor.editTopic(c, name, p.Topic)
@@ -45,15 +46,20 @@ func validateTopic(mirror, name string, spec api.TopicSpec) error {
 	return cmp.Or(api.Invalid("mirror", api.ValidateName(mirror)), api.Invalid("topic", api.ValidateTopicName(name)), spec.Validate())
 }
 
-func (e *editor) editTopic(c *changeSet, name string, spec api.TopicSpec) error {
+// editTopic takes the topic's name on the source.
+func (e *editor) editTopic(c *changeSet, source string, spec api.TopicSpec) error {
 	c.single = true
+	name, err := copyName(c.mirror, source)
+	if err != nil {
+		return err
+	}
 	t, err := e.declare(c, name)
 	if err != nil {
 		return err
 	}
 	before := cmp.Or(t.stored, &state.Topic{})
 	if c.options.CreateOnly && before.Declared {
-		return api.Errorf(api.CodeAlreadyExists, "mirror %q already declares topic %q; import it as %s/%s", c.mirror.Name, name, c.mirror.Name, name).
+		return api.Errorf(api.CodeAlreadyExists, "mirror %q already declares topic %q; import it as %s/%s", c.mirror.Name, source, c.mirror.Name, source).
 			At("topic")
 	}
 	spec = spec.WithDefaults()
@@ -105,7 +111,7 @@ func collision(claims []state.Topic) *api.Error {
 	for _, claim := range claims {
 		taken = append(taken, fmt.Sprintf("topic %q belongs to mirror %q", claim.Name, claim.Mirror))
 	}
-	return api.Errorf(api.CodeCollision, "%s. A topic keeps its name and has one mirror: remove it from that one first, or exclude it here",
+	return api.Errorf(api.CodeCollision, "%s. A topic of the destination has one mirror: remove it from that one first, exclude it here, or set topic_prefix",
 		reasons(taken))
 }
 
@@ -142,16 +148,16 @@ func (e *editor) checkStartFrom(c *changeSet, t *topicChange, start api.StartFro
 }
 
 // DeleteTopic stops a topic and forgets it. If a pattern matches it, only its own spec goes.
-func (s *Service) DeleteTopic(ctx context.Context, mirror, name string, o api.Options) (api.Result, error) {
+func (s *Service) DeleteTopic(ctx context.Context, mirror, source string, o api.Options) (api.Result, error) {
 	return s.submit(ctx, mirror, o, func(_ context.Context, c *changeSet) error {
 		if err := s.editor.load(c, mirror); err != nil {
 			return err
 		}
-		claim, ok := s.records.claim(name)
+		claim, ok := s.records.claimOn(mirror, source)
 		if !ok || claim.MirrorID != c.mirror.ID {
-			return topicNotFound(mirror, name)
+			return topicNotFound(mirror, source)
 		}
-		t := c.add(claim)
+		t, name := c.add(claim), claim.Name
 		c.single, t.own = true, true
 		if matcher(c.mirror).Match(name) {
 			t.claim.Declared, t.claim.Spec = false, api.TopicSpec{}.WithDefaults()
@@ -159,6 +165,7 @@ func (s *Service) DeleteTopic(ctx context.Context, mirror, name string, o api.Op
 				"Exclude it from the patterns to release it.", mirror, name, t.claim.Desired(c.mirror))
 		} else {
 			t.claim.Deleting, t.released, c.intent = true, true, stops
+			t.claim.Discard = c.mirror.Spec.DeleteOnDestroy
 		}
 		return cmp.Or(c.checkGeneration(topicSubject(name), claim.Generation), c.checkStopped())
 	})

@@ -17,17 +17,21 @@ import (
 // Snapshot reads the homes' shards of any cluster's state topic, or all shards
 // without a home. The view is empty if the topic is absent or may not be read.
 func Snapshot(ctx context.Context, client *kgo.Client, topic string, homes ...state.Home) (*state.View, error) {
-	view, err := snapshot(ctx, client, topic, homes)
-	if errors.Is(err, kerr.TopicAuthorizationFailed) {
+	view, err := ReadSnapshot(ctx, client, topic, homes...)
+	if errors.Is(err, kerr.TopicAuthorizationFailed) || errors.Is(err, ErrNoStateTopic) {
 		return state.NewView(), nil
 	}
 	return view, err
 }
 
-func snapshot(ctx context.Context, client *kgo.Client, name string, homes []state.Home) (*state.View, error) {
+// ErrNoStateTopic says that no engine has the cluster as its destination, unless under another state topic.
+var ErrNoStateTopic = errors.New("the cluster has no state topic")
+
+// ReadSnapshot is [Snapshot] that fails if the topic is absent or may not be read.
+func ReadSnapshot(ctx context.Context, client *kgo.Client, name string, homes ...state.Home) (*state.View, error) {
 	topic, err := describeTopic(ctx, client, name)
 	if errors.Is(err, kerr.UnknownTopicOrPartition) || err == nil && topic.partitions == 0 {
-		return state.NewView(), nil
+		return nil, ErrNoStateTopic
 	}
 	if err != nil {
 		return nil, err

@@ -81,7 +81,7 @@ type engine struct {
 }
 
 func assemble(config Config) (*engine, error) {
-	e := &engine{sources: &clients.Sources{Keys: config.Keys, Allowed: config.Allowed, Log: config.Log}}
+	e := &engine{sources: &clients.Sources{Keys: config.Keys, Allowed: config.Allowed, StateTopic: config.StateTopic, Log: config.Log}}
 	var err error
 	if e.guard, err = auth.New(config.Listener, config.API); err != nil {
 		return nil, err

@@ -45,6 +45,27 @@ type activity struct {
 	transactional map[string]int64
 }
 
+// onSource returns the activity under the source's own names.
+func (a activity) onSource(topics, groups api.Renaming) activity {
+	renamed := newActivity()
+	for group, read := range a.reads {
+		renamed.reads[groups.SourceName(group)], renamed.streams[groups.SourceName(group)] = topics.SourceNames(read), a.streams[group]
+	}
+	for producer, written := range a.writes {
+		renamed.writes[producer] = topics.SourceNames(written)
+	}
+	// These were read from records, and from a reply that is not renamed.
+	renamed.commits, renamed.transactional = a.commits, a.transactional
+	return renamed
+}
+
+func newActivity() activity {
+	return activity{
+		reads: map[string][]string{}, streams: map[string]bool{},
+		writes: map[int64][]string{}, commits: map[int64]string{}, transactional: map[string]int64{},
+	}
+}
+
 // search asks the source for its activity. A question that fails takes only its own part away.
 type search struct {
 	activity
@@ -58,10 +79,7 @@ type search struct {
 func searchSource(ctx context.Context, source *cluster, topics []string) (activity, []string) {
 	ctx, cancel := context.WithTimeout(ctx, searchWithin)
 	defer cancel()
-	s := search{source: source, topics: topics, activity: activity{
-		reads: map[string][]string{}, streams: map[string]bool{},
-		writes: map[int64][]string{}, commits: map[int64]string{}, transactional: map[string]int64{},
-	}}
+	s := search{source: source, topics: topics, activity: newActivity()}
 	s.miss("every consumer group", s.readGroups(ctx))
 	if len(s.reads) == 0 {
 		return s.activity, s.unseen

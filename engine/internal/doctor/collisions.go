@@ -41,7 +41,7 @@ func (v *visit) checkCollisions(ctx context.Context) {
 		taken = append(taken, fmt.Sprintf("%q belongs to mirror %q", claim.Name, claim.Mirror))
 	}
 	if len(taken) > 0 {
-		found.say(severity, "A topic keeps its name and has one mirror, and %s. Remove it from that mirror, or exclude it here.", api.Some(taken, "; "))
+		found.say(severity, "A topic of the destination has one mirror, and %s. Remove it from that mirror, exclude it here, or set topic_prefix.", api.Some(taken, "; "))
 	}
 	v.checkCreation(ctx)
 	if v.status == nil {

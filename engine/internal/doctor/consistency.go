@@ -40,18 +40,22 @@ func (v *visit) checkConsistency(ctx context.Context) {
 		return claimed && claim.MirrorID == v.mirror.ID
 	}))
 	seen, unseen := searchSource(ctx, v.source, ours)
-	applications := where(seen.applications(v.topics.offered), func(a application) bool { return overlap(a.topics, v.topics.mirrored) })
+	// The advice is a configuration, whose patterns go by the source's names.
+	topics := v.mirror.Spec.TopicRenaming()
+	offered, mirrored := sorted(topics.SourceNames(v.topics.offered)), topics.SourceNames(v.topics.mirrored)
+	seen = seen.onSource(topics, v.mirror.Spec.GroupRenaming())
+	applications := where(seen.applications(offered), func(a application) bool { return overlap(a.topics, mirrored) })
 	var taken []string
 	for _, g := range configured {
 		taken = append(taken, g.Name)
 	}
 	all := advise(applications, configured)
 	for _, a := range all {
-		group := a.group(v.topics.offered, taken)
+		group := a.group(offered, taken)
 		taken = append(taken, group.Name)
 		v.add(api.Finding{
 			Check: api.CheckConsistency, Severity: api.SeverityWarning, Cluster: api.SideSource,
-			Message: v.explainAdvice(a, ours), ConsistencyGroup: &group, Block: block(group),
+			Message: v.explainAdvice(a, topics.SourceNames(ours)), ConsistencyGroup: &group, Block: block(group),
 		})
 	}
 	if len(all) == 0 {
@@ -161,7 +165,7 @@ func (v *visit) checkOffsetsReadable(ctx context.Context) {
 // grouped reports that a consistency group has the topic.
 func (v *visit) grouped(topic string) bool {
 	return slices.ContainsFunc(v.mirror.Spec.ConsistencyGroups, func(g api.ConsistencyGroup) bool {
-		topics, _ := g.Matchers()
+		topics, _ := v.mirror.Spec.MemberMatchers(g)
 		return topics.Match(topic)
 	})
 }

@@ -23,9 +23,23 @@ const (
 // missing collects the permissions that one cluster denies.
 type missing struct {
 	cluster *cluster
+	// renamings lead from the names of the copies to those that the cluster's ACLs need.
+	renamings map[kmsg.ACLResourceType]api.Renaming
+	// stateTopic keeps its name.
+	stateTopic string
 	// order holds the keys of lacks as they were first added.
 	order []resource
 	lacks map[resource]lack
+}
+
+func (v *visit) newMissing(c *cluster) *missing {
+	m := &missing{cluster: c, lacks: map[resource]lack{}, stateTopic: v.StateTopic}
+	if c == v.source {
+		m.renamings = map[kmsg.ACLResourceType]api.Renaming{
+			kmsg.ACLResourceTypeTopic: v.mirror.Spec.TopicRenaming(), kmsg.ACLResourceTypeGroup: v.mirror.Spec.GroupRenaming(),
+		}
+	}
+	return m
 }
 
 // resource is what an ACL is on.
@@ -47,6 +61,9 @@ func (m *missing) add(kind kmsg.ACLResourceType, s subject, purpose string, oper
 		return
 	}
 	on := resource{kind, s.grantOn.text, s.grantOn.prefix}
+	if renaming := m.renamings[kind]; strings.HasPrefix(on.name, renaming.Add) && !api.InternalTopic(on.name) && on.name != m.stateTopic {
+		on.name = renaming.Strip + on.name[len(renaming.Add):]
+	}
 	if on.prefixed && on.name == "" {
 		on = resource{kind: kind, name: "*"}
 	}

@@ -57,7 +57,7 @@ func (v *visit) findAuthorizer(ctx context.Context, c *cluster) *missing {
 		found.unanswered("ask for the authorizer", err)
 	case !authorizer.Absent:
 		c.hidesACLs = !authorizer.Readable
-		return &missing{cluster: c, lacks: map[resource]lack{}}
+		return v.newMissing(c)
 	case v.syncsACLs():
 		found.fail("ACL sync needs an authorizer. Set authorizer.class.name on the brokers, or turn ACL sync off.")
 	default:
@@ -86,7 +86,7 @@ func (v *visit) chooseGroups(ctx context.Context) []subject {
 	if len(v.topics.subjects) == 0 || len(v.mirror.Spec.Groups.Include) == 0 {
 		return nil
 	}
-	patterns, _ := v.mirror.Spec.Groups.Compile()
+	patterns := v.mirror.Spec.GroupMatcher()
 	var survey groupsync.GroupSurvey
 	if v.source.client != nil {
 		var err error
@@ -98,11 +98,11 @@ func (v *visit) chooseGroups(ctx context.Context) []subject {
 	if v.status != nil {
 		followed = sorted(followed, groupsync.RememberedGroups(v.Store.View(), patterns, v.topics.mirrored))
 	}
-	chosen := selection{scopes: scopesOf(v.mirror.Spec.Groups.Include), standing: true, seen: sorted(survey.Readable, followed)}
+	chosen := selection{scopes: scopesOf(v.mirror.Spec.Groups.Include, v.mirror.Spec.GroupRenaming()), standing: true, seen: sorted(survey.Readable, followed)}
 	unlisted := where(chosen.subjects(), func(s subject) bool { return s.grantOn.prefix || patterns.Match(s.name) })
 	for i, s := range unlisted {
 		// Every group is the default, so it is no fault that some, or all, are hidden.
-		if s.grantOn.text == "" {
+		if s.grantOn.text == v.mirror.Spec.GroupPrefix {
 			unlisted[i].urgency = optional
 		}
 	}

@@ -24,9 +24,9 @@ func (d *Doctor) Preflight(ctx context.Context, start control.Start) ([]api.Warn
 	}
 	v.join(ctx, v.source, start.SourceClient)
 	v.join(ctx, v.destination, start.Destination)
-	added := selection{scopes: scopesOf(start.Patterns), seen: start.Offered}
+	added := selection{scopes: v.topicScopes(start.Patterns), seen: start.Offered}
 	v.topics.mirrored, v.topics.fresh = start.Topics, start.Topics
-	v.topics.subjects = append(named(start.Topics, scopesOf(start.Mirror.Spec.Topics.Include), required), v.unlisted(added)...)
+	v.topics.subjects = append(named(start.Topics, v.topicScopes(start.Mirror.Spec.Topics.Include), required), v.unlisted(added)...)
 	v.checkVersions(ctx)
 	v.describeTopics(ctx, v.source)
 	v.describeTopics(ctx, v.destination)
@@ -105,7 +105,7 @@ func (v *visit) downBrokers(ctx context.Context) []api.Warning {
 // readsEveryGroup reports that the engine may commit for whatever the patterns select, which spares
 // a single topic's plan the survey of the source's groups. It does not see a Deny on one group.
 func (v *visit) readsEveryGroup(ctx context.Context, destination *missing) bool {
-	return destination == nil || !slices.ContainsFunc(scopesOf(v.mirror.Spec.Groups.Include), func(s scope) bool {
+	return destination == nil || !slices.ContainsFunc(scopesOf(v.mirror.Spec.Groups.Include, v.mirror.Spec.GroupRenaming()), func(s scope) bool {
 		allowed, _ := lookup.MayReadGroup(ctx, v.destination.broker(), s.standIn())
 		return !allowed
 	})

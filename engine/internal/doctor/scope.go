@@ -19,15 +19,25 @@ type scope struct {
 	whole bool
 }
 
-// scopesOf returns scopes that hold every name which the validated patterns match.
-func scopesOf(patterns []string) []scope {
+// scopesOf returns scopes that hold the copy of every name which the validated patterns match.
+func scopesOf(patterns []string, renaming api.Renaming) []scope {
 	var scopes []scope
 	for _, pattern := range patterns {
 		if parsed, err := syntax.Parse(pattern, syntax.Perl); err == nil {
 			scopes = append(scopes, spell(parsed)...)
 		}
 	}
-	return scopes
+	var copies []scope
+	for _, s := range scopes {
+		rename := renaming.ToCopy
+		if s.prefix {
+			rename = renaming.PrefixToCopy
+		}
+		if text, ok := rename(s.text); ok {
+			copies = append(copies, scope{text, s.prefix, s.whole})
+		}
+	}
+	return copies
 }
 
 func spell(re *syntax.Regexp) []scope {

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+
 	"pgregory.net/rapid"
 
 	_ "github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/seeded"
@@ -27,7 +29,7 @@ func TestPatternsBecomeTheNarrowestNamesAndPrefixes(t *testing.T) {
 		`t[0-9][0-9][0-9]-x`: "t0… t1… t2… t3… t4… t5… t6… t7… t8… t9…",
 	} {
 		var got []string
-		for _, sc := range scopesOf([]string{pattern}) {
+		for _, sc := range scopesOf([]string{pattern}, api.Renaming{}) {
 			if sc.whole {
 				sc.text += "*"
 			} else if sc.prefix {
@@ -46,7 +48,7 @@ func TestScopesHoldEveryNameThatAPatternMatches(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{"a", "bc", `\.`, ".", ".*", "[a-c]", `\d`, "(x|yz)", "(p.*|q)", "m?", "n+", "o{2}", "(?i:k)", "|"})
 	rapid.Check(t, func(t *rapid.T) {
 		pattern := strings.Join(rapid.SliceOfN(pieces, 1, 6).Draw(t, "pattern"), "")
-		name, scopes := rapid.StringMatching(pattern).Draw(t, "name"), scopesOf([]string{pattern})
+		name, scopes := rapid.StringMatching(pattern).Draw(t, "name"), scopesOf([]string{pattern}, api.Renaming{})
 		if !slices.ContainsFunc(scopes, func(sc scope) bool { return sc.holdsAny([]string{name}) }) {
 			t.Fatalf("%s matches %q, which is in none of %v", pattern, name, scopes)
 		}

@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"maps"
+	"regexp"
 	"slices"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
@@ -41,7 +42,7 @@ func (v *visit) checkTopics(ctx context.Context) {
 			v.topics.offered = sorted(offered)
 		}
 	}
-	entries := v.chooseTopics()
+	entries := v.chooseTopics(ctx)
 	v.describeTopics(ctx, v.source)
 	v.describeTopics(ctx, v.destination)
 	v.checkEntries(entries)
@@ -62,8 +63,8 @@ func (v *visit) checkTopics(ctx context.Context) {
 }
 
 // chooseTopics fills in the visit's topics, and returns the proposal's entries.
-func (v *visit) chooseTopics() []entry {
-	patterns, _ := v.mirror.Spec.Topics.Compile()
+func (v *visit) chooseTopics(ctx context.Context) []entry {
+	patterns := v.mirror.Spec.TopicMatcher()
 	var had, selected []string
 	if v.status != nil {
 		for _, topic := range v.status.Topics {
@@ -74,11 +75,11 @@ func (v *visit) chooseTopics() []entry {
 	}
 	standing, once := selection{standing: true}, selection{}
 	if v.status == nil || !v.narrowed && !v.mirror.Desired().FailedOver() {
-		standing.scopes, selected = scopesOf(v.mirror.Spec.Topics.Include), where(v.topics.offered, patterns.Match)
+		standing.scopes, selected = v.topicScopes(v.mirror.Spec.Topics.Include), v.discovered(ctx, where(v.topics.offered, patterns.Match), sorted(had))
 	}
 	entries := make([]entry, len(v.proposal.Topics))
 	for i, text := range v.proposal.Topics {
-		entries[i] = newEntry(text, v.topics.offered, patterns)
+		entries[i] = v.newEntry(text)
 		once.scopes, selected = append(once.scopes, entries[i].scopes...), append(selected, entries[i].matches...)
 	}
 	v.sortByOwner(sorted(selected), sorted(had))
@@ -92,22 +93,44 @@ func (v *visit) chooseTopics() []entry {
 
 // unlisted returns the selection's stand-ins that the mirror could select.
 func (v *visit) unlisted(chosen selection) []subject {
-	patterns, _ := v.mirror.Spec.Topics.Compile()
+	patterns := v.mirror.Spec.TopicMatcher()
 	return where(chosen.subjects(), func(s subject) bool {
 		return api.ValidateTopicName(s.name) == nil && (s.grantOn.prefix || !patterns.Excludes(s.name))
 	})
 }
 
-func newEntry(text string, offered []string, patterns api.Matcher) entry {
-	e := entry{text: text, scopes: []scope{{text: text}}}
-	if api.ValidateName(text) != nil {
-		pattern, _ := api.Filter{Include: []string{text}}.Compile()
-		e.scopes, e.matches = scopesOf([]string{text}), where(offered, pattern.Match)
-	} else if has(offered, text) {
-		e.matches = []string{text}
+func (v *visit) topicScopes(patterns []string) []scope {
+	return scopesOf(patterns, v.mirror.Spec.TopicRenaming())
+}
+
+// discovered returns those of the matching topics that the mirror has, or that discovery would add.
+func (v *visit) discovered(ctx context.Context, matching, had []string) []string {
+	found := v.on(api.CheckTopics, api.SideSource)
+	if long := where(matching, func(name string) bool { return len(name) > api.MaxNameLength }); len(long) > 0 {
+		found.fail("The names %s are longer than Kafka's limit of %d characters. Shorten the prefix, or exclude these topics.", control.Quoted(long), api.MaxNameLength)
 	}
-	e.matches = slices.DeleteFunc(e.matches, patterns.Excludes)
-	return e
+	matching = where(matching, func(name string) bool { return len(name) <= api.MaxNameLength })
+	fresh := where(matching, func(name string) bool { return !has(had, name) })
+	if len(fresh) == 0 {
+		return matching
+	}
+	passed, err := v.dryRun.Passed(ctx, fresh)
+	if err != nil {
+		found.fail("The engine %s", explain(err))
+	}
+	for _, name := range where(fresh, func(name string) bool { return passed[name].Uncovered }) {
+		found.warn("Topic %q is not mirrored: %s.", v.mirror.Spec.TopicRenaming().SourceName(name), passed[name].Reason)
+	}
+	return where(matching, func(name string) bool { return passed[name].Reason == "" })
+}
+
+func (v *visit) newEntry(text string) entry {
+	source := text
+	if api.ValidateName(text) == nil {
+		source = regexp.QuoteMeta(text)
+	}
+	pattern, _ := api.Filter{Include: []string{source}, Exclude: v.mirror.Spec.Topics.Exclude}.Compile()
+	return entry{text, v.topicScopes([]string{source}), where(v.topics.offered, pattern.Of(v.mirror.Spec.TopicRenaming()).Match)}
 }
 
 func (v *visit) sortByOwner(selected, had []string) {

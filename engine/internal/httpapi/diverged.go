@@ -56,7 +56,7 @@ func (s *Server) listDiverged(_ context.Context, in *divergedQuery) (*huma.Strea
 		}
 		if len(in.Topics) > 0 {
 			var missing []string
-			if topics, missing = control.Choose(topics, in.Topics); len(missing) > 0 {
+			if topics, missing = control.Choose(topics, in.Topics, api.Renaming{}); len(missing) > 0 {
 				return api.DivergedReport{}, api.Errorf(api.CodeTopicNotFound, "%q has no kept or saved records, or the engine may not see its side topic", missing[0])
 			}
 		}

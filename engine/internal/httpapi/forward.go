@@ -42,17 +42,23 @@ func (s *Server) onceReady(w http.ResponseWriter, r *http.Request) {
 // atMirrorsOwner answers on the engine that owns the mirror's shard. Changes
 // to its topics go there too, so that they are judged by its latest record.
 func (s *Server) atMirrorsOwner(w http.ResponseWriter, r *http.Request) {
-	s.atOwner(w, r, state.MirrorHome(r.PathValue("name")))
+	s.atOwner(w, r, func() state.Home { return state.MirrorHome(r.PathValue("name")) })
 }
 
 func (s *Server) atTopicsOwner(w http.ResponseWriter, r *http.Request) {
-	s.atOwner(w, r, state.TopicHome(r.PathValue("topic")))
+	s.atOwner(w, r, func() state.Home { return state.TopicHome(r.PathValue("topic")) })
+}
+
+// atCopysOwner is for a path that has a mirror, and the name of a topic on its source.
+func (s *Server) atCopysOwner(w http.ResponseWriter, r *http.Request) {
+	s.atOwner(w, r, func() state.Home { return s.control.Records.TopicHome(r.PathValue("name"), r.PathValue("topic")) })
 }
 
 // atOwner answers on the engine whose view of the home is current. Any other
 // could report a record as missing that it has not read yet.
-func (s *Server) atOwner(w http.ResponseWriter, r *http.Request, home state.Home) {
+func (s *Server) atOwner(w http.ResponseWriter, r *http.Request, find func() state.Home) {
 	s.persist(w, r, func(w http.ResponseWriter, r *http.Request) {
+		home := find()
 		lease, held := s.config.Store.Lease(home)
 		owner, _ := s.config.Store.Owner(home)
 		shortage := s.config.Store.Unwritable(home)

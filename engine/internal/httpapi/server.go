@@ -86,7 +86,7 @@ func New(config Config) *Server {
 	s.front.HandleFunc("/v1/cluster", s.onceReady)
 	s.front.HandleFunc("/v1/mirrors/{name}", s.atMirrorsOwner)
 	s.front.HandleFunc("/v1/mirrors/{name}/{rest...}", s.atMirrorsOwner)
-	s.front.HandleFunc("GET /v1/mirrors/{name}/topics/{topic}", s.atTopicsOwner)
+	s.front.HandleFunc("GET /v1/mirrors/{name}/topics/{topic}", s.atCopysOwner)
 	s.front.HandleFunc(divergedPath, s.onceReady)
 	s.front.HandleFunc(replayPath, s.atTopicsOwner)
 	return s

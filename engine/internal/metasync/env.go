@@ -32,6 +32,8 @@ type Env struct {
 	// Source returns the current client of the source. The tasks never close it.
 	Source      func() (*kgo.Client, error)
 	Destination *kgo.Client
+	// StateTopic is the name that the source's own state topic would have.
+	StateTopic string
 	// ISR may be nil.
 	ISR *isr.Watch
 	Log *slog.Logger

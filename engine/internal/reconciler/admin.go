@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka/creation"
@@ -55,6 +56,24 @@ func (a admin) createValidated(ctx context.Context, topic creation.Topic, log *s
 		log.Warn("a new topic goes without a config that the destination refuses", "created", topic.Name, "config", dropped.Config.String(), "reason", dropped.Reason)
 	}
 	return nil
+}
+
+// deleteTopic names the topic by its ID, so that a late request cannot delete its successor.
+func (a admin) deleteTopic(ctx context.Context, topic kafka.Topic) error {
+	if err := a.records.checkLease(); err != nil {
+		return err
+	}
+	req := kmsg.NewPtrDeleteTopicsRequest()
+	req.TopicNames = []string{topic.Partitions[0].Topic}
+	req.Topics = []kmsg.DeleteTopicsRequestTopic{{TopicID: topic.Partitions[0].TopicID}}
+	resp, err := req.RequestWith(ctx, a.cluster.Client())
+	if err == nil && len(resp.Topics) == 1 {
+		err = kerr.ErrorForCode(resp.Topics[0].ErrorCode)
+	}
+	if errors.Is(err, kerr.UnknownTopicID) {
+		return nil
+	}
+	return kafka.Destination.Wrap("delete the topic", err)
 }
 
 // ensurePartitions adds the partitions that are stored but not yet created.

@@ -135,7 +135,7 @@ func (a *adopter) ensureTopic(ctx context.Context) (kafka.Topic, error) {
 	}
 	err := a.records.edit(ctx, func(c *state.Copy) {
 		if c.Hold = state.HoldMirroring; c.DestinationTopicID != "" && c.DestinationTopicID != a.found.Destination.ID {
-			c.Configs, c.DestinationTopicID, c.Established = state.ConfigLedger{}, "", false
+			c.Configs, c.DestinationTopicID, c.Established, c.CreatedBy = state.ConfigLedger{}, "", false, ""
 		}
 	})
 	if err == nil {
@@ -154,6 +154,9 @@ func (a *adopter) create(ctx context.Context, partitions int) (kafka.Topic, erro
 	}
 	err = a.records.edit(ctx, func(c *state.Copy) {
 		c.Hold, c.Configs, c.DestinationTopicID, c.Established = state.HoldMirroring, applied, "", false
+		if c.CreatedBy = ""; a.records.spec().TopicPrefix != "" {
+			c.CreatedBy = a.records.claim.MirrorID
+		}
 	})
 	if err == nil {
 		err = a.admin.createTopic(ctx, a.name, int32(partitions), defaultReplication, creation.Values(configs))
@@ -201,6 +204,7 @@ func (a *adopter) adopt(ctx context.Context) error {
 		c.MirrorID, c.Origins, c.Partitions = a.records.claim.MirrorID, a.found.Origins, int32(len(records))
 		c.SourceClusterID, c.SourceTopicID, c.DestinationTopicID = a.found.Source.ClusterID, a.found.Source.ID, a.found.Destination.ID
 		c.Established, c.Writable, c.Stopped, c.Relayed = true, false, false, a.found.Relayed
+		c.SourceTopic = a.records.claim.SourceName
 		c.Restarted, c.Forgotten, c.OldSource = c.Restarted && before.MirrorID == a.records.claim.MirrorID, false, nil
 		if !resumed || wasInUse(old, a.found.Ends) {
 			c.LocalGroups = nil

@@ -13,6 +13,8 @@ import (
 type goal struct {
 	desired  api.DesiredState
 	deleting bool
+	// discard is [state.View.Discards].
+	discard bool
 	// absent is set while the claim or its mirror is not in the view, or may be outdated there.
 	absent bool
 	link   *Link
@@ -54,6 +56,7 @@ func (g *goals) current() (w wanted) {
 		return w
 	}
 	w.desired, w.deleting = w.claim.Desired(w.mirror), w.claim.Deleting || w.mirror.Deleting
+	w.discard = view.Discards(w.claim, w.mirror)
 	if w.claim.Requests.Acknowledge != nil {
 		w.acknowledge = w.claim.Generation
 	}

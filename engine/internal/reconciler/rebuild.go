@@ -8,9 +8,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka/creation"
@@ -128,28 +125,10 @@ func (r *rebuilder) saveOld(ctx context.Context) (lifecycle.Finding, error) {
 func (r *rebuilder) deleteOld(ctx context.Context) (lifecycle.Finding, error) {
 	err := r.save(ctx)
 	if err == nil {
-		err = r.deleteTopic(ctx)
+		r.deletedAt = time.Now()
+		err = r.admin.deleteTopic(ctx, r.old)
 	}
 	return r.unsafeIfInUse(lifecycle.Gone, err)
-}
-
-// deleteTopic names the topic by its ID, so that a late request cannot delete its successor.
-func (r *rebuilder) deleteTopic(ctx context.Context) error {
-	if err := r.records.checkLease(); err != nil {
-		return err
-	}
-	req := kmsg.NewPtrDeleteTopicsRequest()
-	req.TopicNames = []string{r.name}
-	req.Topics = []kmsg.DeleteTopicsRequestTopic{{TopicID: r.old.Partitions[0].TopicID}}
-	r.deletedAt = time.Now()
-	resp, err := req.RequestWith(ctx, r.mirror.Destination.Client())
-	if err == nil && len(resp.Topics) == 1 {
-		err = kerr.ErrorForCode(resp.Topics[0].ErrorCode)
-	}
-	if errors.Is(err, kerr.UnknownTopicID) {
-		return nil
-	}
-	return kafka.Destination.Wrap("delete the topic", err)
 }
 
 // replace creates the deleted topic's successor, with its configs, and forgets its partitions. It needs no source.

@@ -205,6 +205,8 @@ func (r *Runner) act(ctx context.Context, step lifecycle.Step, g goal, observed 
 		return r.stopper.restoreConfigs(ctx, observed.Halted)
 	case lifecycle.FinishStop:
 		return r.stopper.finish(ctx)
+	case lifecycle.DiscardTopic:
+		return r.stopper.discard(ctx)
 	case lifecycle.ReleaseTopic:
 		return r.stopper.release(ctx)
 	case lifecycle.StayStopped:

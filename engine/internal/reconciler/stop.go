@@ -147,6 +147,9 @@ func (s stopper) stay(ctx context.Context, g goal) error {
 
 // release removes the mirror's claim on the topic.
 func (s stopper) release(ctx context.Context) error {
+	if s.records.copy().Discarded {
+		return s.forgetDiscarded(ctx)
+	}
 	err := s.records.update(ctx, func(tx *state.Tx, c *state.Copy) {
 		c.MirrorID, c.Handled = s.records.claim.MirrorID, state.Handled{}
 		if claim, _ := state.Topics.Get(tx, s.records.home, ""); claim.MirrorID == s.records.claim.MirrorID {

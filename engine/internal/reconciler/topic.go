@@ -61,7 +61,7 @@ func (t *topic) describe(g goal, observed lifecycle.Observed) lifecycle.Topic {
 	copied, spec := t.records.copy(), t.records.spec()
 	refusedLately := copied.Refusal != nil && time.Since(copied.Refusal.At) < retryPeriods*spec.PromoteQuietPeriod.Value()
 	return lifecycle.Topic{Stored: lifecycle.Read(copied, t.partitions.records()), Observed: observed, Goal: lifecycle.Goal{
-		Desired: g.desired, Release: g.deleting, RecordsMissing: g.absent, Acknowledge: g.acknowledge != 0,
+		Desired: g.desired, Release: g.deleting, Discard: g.discard, RecordsMissing: g.absent, Acknowledge: g.acknowledge != 0,
 		Recover:            g.asked.MirrorRecover > copied.Handled.MirrorRecover || g.asked.TopicRecover > copied.Handled.TopicRecover,
 		Rebuild:            g.asked.MirrorRebuild > copied.Handled.MirrorRebuild || g.asked.TopicRebuild > copied.Handled.TopicRebuild,
 		RebuildIfTruncated: spec.OnSourceTruncation == api.TruncationRebuild && !refusedLately,

@@ -49,7 +49,9 @@ type Mirror struct {
 
 // Topic assigns a topic to a mirror, and is called the mirror's claim on it. It is removed when the topic is released.
 type Topic struct {
+	// Name is the topic's name on the destination. SourceName is set if the source has another.
 	Name       string        `json:"name"`
+	SourceName string        `json:"sourceName,omitempty"`
 	Mirror     string        `json:"mirror"`
 	MirrorID   string        `json:"mirrorId"`
 	Generation int64         `json:"generation"`
@@ -62,6 +64,8 @@ type Topic struct {
 	Reviewed time.Time `json:"reviewed,omitzero"`
 	// Deleting stops the topic and releases it.
 	Deleting bool `json:"deleting,omitempty"`
+	// Discard is set with Deleting if the topic is to be deleted too; see [View.Discards].
+	Discard bool `json:"discard,omitempty"`
 	// Forgotten is set with Deleting by the forget command; see [Copy.Forgotten].
 	Forgotten bool `json:"forgotten,omitempty"`
 }
@@ -106,6 +110,12 @@ type Copy struct {
 	SourceClusterID    string        `json:"sourceClusterId"`
 	SourceTopicID      string        `json:"sourceTopicId,omitempty"`
 	DestinationTopicID string        `json:"destinationTopicId,omitempty"`
+	// SourceTopic is the claim's [Topic.SourceName].
+	SourceTopic string `json:"sourceTopic,omitempty"`
+	// CreatedBy is the ID of the mirror with a topic prefix that created the topic, if one did.
+	CreatedBy string `json:"createdBy,omitempty"`
+	// Discarded is set once that mirror has deleted the topic, and asks ACL sync to delete its ACLs.
+	Discarded bool `json:"discarded,omitempty"`
 	// Origins lists the clusters that the records came through, the source last.
 	Origins    []string `json:"origins,omitempty"`
 	Partitions int32    `json:"partitions"`

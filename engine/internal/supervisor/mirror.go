@@ -60,7 +60,10 @@ func (s *Supervisor) open(name, id string) (*mirror, error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	m := &mirror{supervisor: s, name: name, id: id, log: s.config.Log.With("mirror", name), cancel: cancel}
-	env := metasync.Env{Store: s.config.Store, Mirror: name, Source: m.sourceClient, Destination: s.client, ISR: s.config.ISR, Log: m.log, Lanes: s.lanes}
+	env := metasync.Env{
+		Store: s.config.Store, Mirror: name, Source: m.sourceClient, Destination: s.client, StateTopic: s.config.StateTopic,
+		ISR: s.config.ISR, Log: m.log, Lanes: s.lanes,
+	}
 	m.shared = reconciler.Mirror{
 		Link: m.currentLink, Cluster: s.config.Destination, Destination: s.destination, Appender: appender,
 		Configs: configsync.New(env), Groups: groupsync.New(env), ISR: s.config.ISR, Gates: new(reconciler.Gates),
@@ -167,7 +170,9 @@ func (m *mirror) openLink(record state.Mirror) (*reconciler.Link, error) {
 		client.Close()
 		return nil, err
 	}
-	checker := logdiff.New(logdiff.Config{Source: client, Destination: s.client, View: s.view, StateTopic: s.config.StateTopic})
+	checker := logdiff.New(logdiff.Config{
+		Source: client, Destination: s.client, View: s.view, StateTopic: s.config.StateTopic, Renaming: record.Spec.TopicRenaming(),
+	})
 	return &reconciler.Link{Cluster: cluster, Source: source, Fetchers: fetchers, Checker: checker}, nil
 }
 

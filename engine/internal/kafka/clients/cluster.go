@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka/renamed"
 )
 
 // Cluster is the addresses and credentials of one Kafka cluster. It holds no connection.
@@ -33,6 +34,8 @@ type Cluster struct {
 	hangs     *hangWatch
 	// resends is set by [Cluster.Resending].
 	resends bool
+	// names is set by [Sources.Renamed].
+	names renamed.Names
 }
 
 // Plaintext returns a cluster without TLS or authentication.
@@ -96,7 +99,7 @@ func (c Cluster) String() string { return strings.Join(c.servers, ",") }
 // NewClient returns a client of its own, which connects on first use. The caller closes it.
 func (c Cluster) NewClient(opts ...kgo.Opt) (*kgo.Client, error) {
 	seeds := slices.Concat(c.servers, c.hangs.standIns(c.servers))
-	base := []kgo.Opt{kgo.SeedBrokers(seeds...), kgo.Dialer(c.dial), kgo.ClientID("kafka-mirror"), kgo.DisableClientMetrics()}
+	base := []kgo.Opt{kgo.SeedBrokers(seeds...), kgo.Dialer(c.dialRenamed), kgo.ClientID("kafka-mirror"), kgo.DisableClientMetrics()}
 	if c.auth != nil {
 		base = append(base, kgo.SASL(c.auth))
 	}

@@ -18,6 +18,8 @@ import (
 type Sources struct {
 	Keys    secrets.Keys
 	Allowed Allowed
+	// StateTopic is the name that a source's own state topic would have.
+	StateTopic string
 	// Log, if set, takes the clients' warnings.
 	Log *slog.Logger
 }
@@ -35,7 +37,8 @@ func (s *Sources) Open(mirror state.Mirror) (Cluster, error) {
 	for _, field := range source.SecretFields() {
 		*field.Value = stored[field.Name]
 	}
-	return s.cluster(mirror.Name, source)
+	cluster, err := s.cluster(mirror.Name, source)
+	return s.Renamed(cluster, mirror.Spec), err
 }
 
 func (s *Sources) cluster(name string, source api.Source) (Cluster, error) {

@@ -14,6 +14,8 @@ type topicFacts struct {
 	synced            bool
 	writable, promote bool
 	withholds         bool
+	// discarded is [state.Copy.Discarded].
+	discarded bool
 	// asked reports that the source was asked for its ACLs since the topic's desired state last changed.
 	asked bool
 }
@@ -25,6 +27,11 @@ func planTopic(old state.ACLTopic, f topicFacts, snapshots map[string]snapshot) 
 	next.Withholds = f.withholds
 	if f.claim != "" && f.claim != old.Claim {
 		next.Claim, next.Read = f.claim, false
+	}
+	if f.discarded {
+		next.Source, next.Version, next.Writable = "", 0, true
+		next.Settled = next == old && old.Settled
+		return next, false
 	}
 	if f.synced && !f.asked && (!next.Read || f.promote && f.writable && !old.Writable) {
 		next.Writable, next.Settled = old.Writable && f.writable, false

@@ -52,7 +52,7 @@ func loadState(view *state.View) *storedState {
 		// An older copy record may lack a stop that has granted Write already.
 		granted := topic.Writable && claim.Desired(mirror).FailedOver() && !view.LostAt(key.Home).IsZero()
 		facts := topicFacts{claim: claim.MirrorID, writable: copied.Writable || granted, promote: claim.Desired(mirror) == api.Promoted}
-		facts.withholds = mirror.Spec.WithholdExistingWrites || !exists && topic.Withholds
+		facts.withholds, facts.discarded = mirror.Spec.WithholdExistingWrites || !exists && topic.Withholds, copied.Discarded
 		// A topic that a mirror has claimed but could not adopt is not the mirror's to give ACLs to.
 		if exists && copied.MirrorID == mirror.ID {
 			facts.synced, s.desired[mirror.ID][claim.Name] = mirror.Spec.ACLs.Enabled, claim.Desired(mirror)
@@ -84,7 +84,10 @@ func InSync(view *state.View, topic string) bool {
 	claim, claimed := state.Topics.Get(view, state.TopicHome(topic), "")
 	copied, _ := state.Copies.Get(view, state.TopicHome(topic), "")
 	mirror := view.MirrorOf(claim)
-	record, _ := state.ACLTopics.Get(view, state.ACLHome, topic)
+	record, tracked := state.ACLTopics.Get(view, state.ACLHome, topic)
+	if copied.Discarded {
+		return !tracked || record.Source == "" && record.Settled
+	}
 	if !claimed || !copied.Established {
 		// A topic that a rebuild has just created anew still has the Denies of the old one.
 		return !claimed || !record.Withholds || !copied.Writable || record.Settled && record.Writable

@@ -3,6 +3,7 @@ package aclsync
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -27,18 +28,16 @@ func relevantACLs(source []state.ACL, scope mirrorScope) (aclSet, []api.Skip, er
 	if err != nil {
 		return nil, nil, err
 	}
-	groups, err := scope.spec.Groups.Compile()
-	if err != nil {
-		return nil, nil, fmt.Errorf("groups: %w", err)
-	}
-	users := usersOf(source, scope.topics)
+	selected, skipped := scope.renamed(source, selects)
+	source = slices.Collect(maps.Keys(selected))
+	groups, users := scope.spec.GroupMatcher(), usersOf(source, scope.topics)
 	var allowed, others []state.ACL
 	var uncopied []string
 	relevant := aclSet{}
 	for _, a := range source {
 		_, many := prefixOf(a)
 		switch {
-		case !selects(a):
+		case !selected[a]:
 		case a.ResourceType == onTopic:
 			relevant[a] = len(covered(a, scope.topics)) > 0
 		case a.ResourceType == onGroup:
@@ -61,7 +60,7 @@ func relevantACLs(source []state.ACL, scope mirrorScope) (aclSet, []api.Skip, er
 			relevant[a] = true
 		}
 	}
-	return relevant, metasync.SkipAll(uncopied, "only ACLs on topics, groups and transactional IDs are copied"), nil
+	return relevant, append(skipped, metasync.SkipAll(uncopied, "only ACLs on topics, groups and transactional IDs are copied")...), nil
 }
 
 // principals holds those that are allowed something on some topics.

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka/lookup"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync/groupsync"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
@@ -95,7 +96,15 @@ func (a *Task) readSource(ctx context.Context, mirror state.Mirror) ([]state.ACL
 	if err := metasync.CheckCluster(ctx, client, mirror); err != nil {
 		return nil, err
 	}
-	return describeACLs(ctx, client, kmsg.ACLResourceTypeAny)
+	acls, err := describeACLs(ctx, client, kmsg.ACLResourceTypeAny)
+	if err != nil || mirror.Spec.TopicPrefix == "" {
+		return acls, err
+	}
+	destination, err := metasync.DescribeTopics(ctx, a.destination, []string{})
+	if err == nil && lookup.Text(destination.ClusterID) == mirror.SourceClusterID {
+		acls = asAfterFailover(acls, a.store.View(), mirror.SourceClusterID)
+	}
+	return acls, err
 }
 
 func (a *Task) collect(ctx context.Context, s *storedState, reader *sourceReader) {

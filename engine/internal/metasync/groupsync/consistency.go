@@ -48,7 +48,7 @@ func (g *syncer) holdBack(mirror state.Mirror, synced api.Matcher, seen sourceOf
 	}
 	view := g.env.Store.View()
 	for _, spec := range mirror.Spec.ConsistencyGroups {
-		topics, groups := spec.Matchers()
+		topics, groups := mirror.Spec.MemberMatchers(spec)
 		record, _ := state.Consistencies.Get(view, state.MirrorHome(mirror.Name), spec.Name)
 		for _, topic := range slices.DeleteFunc(slices.Clone(seen.topics), func(topic string) bool { return !topics.Match(topic) }) {
 			for group, offsets := range seen.groups {

@@ -81,8 +81,8 @@ func inTopic(topic, note string) string { return "topic " + topic + ": " + note 
 // of the topics that this engine owns (nil: all). It asks no broker.
 func (g *Task) problems(topics []string) []api.Problem {
 	mirror, _ := g.env.StoredMirror()
-	patterns, err := mirror.Spec.Groups.Compile()
-	if err != nil || mirror.Desired().FailedOver() {
+	patterns := mirror.Spec.GroupMatcher()
+	if mirror.Desired().FailedOver() {
 		return nil
 	}
 	view := g.env.Store.View()

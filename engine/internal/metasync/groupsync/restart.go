@@ -71,11 +71,11 @@ func (g *Task) beforeStop(ctx context.Context, topics []string) {
 }
 
 // markResets stores which groups are to be reset, and then that the restarted topics have been checked.
-func (g *Task) markResets(ctx context.Context, mirror state.Mirror, topics []string, readWithin time.Duration) error {
-	patterns, err := mirror.Spec.Groups.Compile()
-	if err != nil || len(topics) == 0 {
-		return err
+func (g *Task) markResets(ctx context.Context, mirror state.Mirror, topics []string, readWithin time.Duration) (err error) {
+	if len(topics) == 0 {
+		return nil
 	}
+	patterns := mirror.Spec.GroupMatcher()
 	reading, cancel := context.WithTimeout(ctx, readWithin)
 	defer cancel()
 	for _, kind := range g.kinds {
@@ -111,10 +111,10 @@ func (g *syncer) resets(groups map[string]map[string]commits) (writes []metasync
 
 // noteLocalGroups stores which groups read each topic on the destination only.
 func (g *Task) noteLocalGroups(ctx context.Context, mirror state.Mirror, topics []string) error {
-	patterns, err := mirror.Spec.Groups.Compile()
-	if err != nil || len(topics) == 0 || len(mirror.Spec.Groups.Include) == 0 {
-		return err
+	if len(topics) == 0 || len(mirror.Spec.Groups.Include) == 0 {
+		return nil
 	}
+	patterns := mirror.Spec.GroupMatcher()
 	view, local := g.env.Store.View(), map[string][]string{}
 	for _, kind := range g.kinds {
 		// All groups count, since the change that restarts a mirror may also widen its patterns.

@@ -95,8 +95,8 @@ func (g *syncer) follow(ctx context.Context, chosen func(string) bool) *groupRep
 	report := &groupReport{retry: map[string]error{}}
 	mirror, _ := g.env.StoredMirror()
 	topics := g.following(mirror, chosen)
-	patterns, err := mirror.Spec.Groups.Compile()
-	if report.err = err; err != nil || len(topics) == 0 || len(mirror.Spec.Groups.Include) == 0 {
+	patterns := mirror.Spec.GroupMatcher()
+	if len(topics) == 0 || len(mirror.Spec.Groups.Include) == 0 {
 		return report
 	}
 	seen := sourceOffsets{at: time.Now(), groups: map[string]map[string]commits{}}
@@ -161,11 +161,7 @@ func (g *syncer) sourceTopics(ctx context.Context, source *kgo.Client, mirror st
 func (g *syncer) flush(ctx context.Context, topics []string) *groupReport {
 	report := &groupReport{retry: map[string]error{}}
 	mirror, _ := g.env.StoredMirror()
-	patterns, err := mirror.Spec.Groups.Compile()
-	if err != nil {
-		report.err = fmt.Errorf("groups: %w", err)
-		return report
-	}
+	patterns := mirror.Spec.GroupMatcher()
 	report.err = g.locked(ctx, func() error { return g.pass(ctx, g.remembered(mirror, patterns, topics), report) })
 	if report.failure != nil {
 		g.env.Log.WarnContext(ctx, "a group was not brought up to date at the stop", "error", report.outcome().Err)

@@ -24,12 +24,13 @@ type Task struct {
 	kinds       []*syncer
 	flushes     *coalesce.Group[string, error]
 	consumption *coalesce.Group[string, consumed]
+	discards    *coalesce.Group[string, struct{}]
 }
 
 // New returns the group sync of one mirror.
 func New(env metasync.Env) *Task {
 	g := &Task{env: env, kinds: []*syncer{newSyncer(env, consumerGroups), newSyncer(env, shareGroups)}}
-	g.consumption = coalesce.New(g.readConsumed)
+	g.consumption, g.discards = coalesce.New(g.readConsumed), coalesce.New(g.discard)
 	g.flushes = coalesce.New(func(ctx context.Context, topics []string) (map[string]error, error) {
 		g.beforeStop(ctx, topics)
 		failed := map[string]error{}

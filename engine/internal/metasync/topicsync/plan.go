@@ -13,6 +13,8 @@ import (
 type sourceTopic struct {
 	name, id string
 	internal bool
+	// passed is set if the patterns pass over the topic.
+	passed Passed
 }
 
 // coverage says whether a mirror copies a source topic that it selects, or may start to.
@@ -45,6 +47,10 @@ func coverageOf(records state.Reader, mirror state.Mirror, topic sourceTopic) co
 	case claimed && claim.MirrorID != mirror.ID:
 		return coverage{unintended: true, reason: fmt.Sprintf("mirror %q has a topic of this name; exclude it here, or move it here with %s, %s and %s",
 			claim.Mirror, command(api.CommandStop, claim.Mirror, ""), command(api.CommandForget, claim.Mirror, ""), start)}
+	case len(topic.name) > api.MaxNameLength:
+		return coverage{unintended: true, reason: fmt.Sprintf("with the mirror's prefix, its name is longer than Kafka's limit of %d characters; exclude it", api.MaxNameLength)}
+	case !claimed && topic.passed.Reason != "":
+		return coverage{unintended: topic.passed.Uncovered, reason: topic.passed.Reason}
 	case !claimed && !released:
 		return coverage{free: true}
 	case claimed && !claim.Desired(mirror).FailedOver():
@@ -67,10 +73,11 @@ func Dropped(claim state.Topic, patterns api.Matcher) bool {
 
 // selectTopics returns the topics that a validated filter or a name selects, and lists as skips the included topics that
 // are left out although the user has not excluded them, and the include patterns that match nothing.
-func selectTopics(listing []sourceTopic, filter api.Filter, named []string) (selected []sourceTopic, skipped []api.Skip) {
-	patterns, _ := filter.Compile()
+func selectTopics(listing []sourceTopic, spec api.MirrorSpec, named []string) (selected []sourceTopic, skipped []api.Skip) {
+	filter, patterns := spec.Topics, spec.TopicMatcher()
 	ownExclusions := slices.DeleteFunc(slices.Clone(filter.Exclude), func(pattern string) bool { return pattern == api.DefaultTopicExclude })
-	wanted, _ := api.Filter{Include: filter.Include, Exclude: ownExclusions}.Compile()
+	spec.Topics.Exclude = ownExclusions
+	wanted := spec.TopicMatcher()
 	var internal, hidden []string
 	for _, topic := range listing {
 		switch {
@@ -87,7 +94,8 @@ func selectTopics(listing []sourceTopic, filter api.Filter, named []string) (sel
 		metasync.SkipAll(internal, "internal to Kafka or to an engine, and never mirrored"),
 		metasync.SkipAll(hidden, fmt.Sprintf("excluded by %q, the default of topics.exclude", api.DefaultTopicExclude)))
 	for _, include := range filter.Include {
-		pattern, _ := api.Filter{Include: []string{include}}.Compile()
+		spec.Topics = api.Filter{Include: []string{include}}
+		pattern := spec.TopicMatcher()
 		if !slices.ContainsFunc(listing, func(topic sourceTopic) bool { return pattern.Match(topic.name) }) {
 			skipped = append(skipped, api.Skip{Name: include, Reason: "the pattern matches no topic that the mirror's user may describe on the source"})
 		}

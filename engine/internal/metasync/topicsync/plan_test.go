@@ -70,7 +70,7 @@ func TestSelectionReportsOnlyWhatTheUserDidNotExclude(t *testing.T) {
 		{name: "orders"}, {name: "orders.test"}, {name: "payments"},
 	}
 	filter := api.Filter{Include: []string{"orders.*", "__.*", "typo"}, Exclude: []string{api.DefaultTopicExclude, "orders.test"}}
-	selected, skipped := selectTopics(listing, filter, []string{"__named", "__consumer_offsets"})
+	selected, skipped := selectTopics(listing, api.MirrorSpec{Topics: filter}, []string{"__named", "__consumer_offsets"})
 
 	if diff := cmp.Diff([]string{"__named", "orders"}, namesOf(selected)); diff != "" {
 		t.Errorf("selected (-want +got):\n%s", diff)

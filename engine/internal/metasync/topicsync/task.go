@@ -56,7 +56,7 @@ func (t *Task) pending(mirror state.Mirror) []string {
 	if err != nil {
 		return nil
 	}
-	return append(namesOf(t.review(mirror).free), t.unselected(mirror, patterns)...)
+	return append(namesOf(t.review(mirror).free), t.unselected(mirror, patterns.Of(mirror.Spec.TopicRenaming()))...)
 }
 
 func (t *Task) round(ctx context.Context, mirror state.Mirror) metasync.Outcome {
@@ -65,7 +65,7 @@ func (t *Task) round(ctx context.Context, mirror state.Mirror) metasync.Outcome 
 		return metasync.Outcome{Err: fmt.Errorf("topics: %w", err)}
 	}
 	// Stopping comes first: it needs no source.
-	if err := t.stop(ctx, mirror, patterns); err != nil {
+	if err := t.stop(ctx, mirror, patterns.Of(mirror.Spec.TopicRenaming())); err != nil {
 		return metasync.Outcome{Err: err}
 	}
 	defer t.review(mirror)
@@ -129,8 +129,17 @@ func (t *Task) list(ctx context.Context, mirror state.Mirror, named []string) ([
 		listing[i] = sourceTopic{name: name, id: lookup.FormatID(topic.TopicID), internal: topic.IsInternal || api.InternalTopic(name)}
 	}
 	slices.SortFunc(listing, func(a, b sourceTopic) int { return cmp.Compare(a.name, b.name) })
-	selected, skipped := selectTopics(listing, mirror.Spec.Topics, named)
-	return selected, skipped, nil
+	selected, skipped := selectTopics(listing, mirror.Spec, named)
+	view := t.env.Store.View()
+	unclaimed := slices.DeleteFunc(namesOf(selected), func(topic string) bool {
+		_, claimed := state.Topics.Get(view, state.TopicHome(topic), "")
+		return claimed
+	})
+	passed, err := Origins{source, t.env.Destination, view, t.env.StateTopic}.Passed(ctx, mirror, unclaimed)
+	for i := range selected {
+		selected[i].passed = passed[selected[i].name]
+	}
+	return selected, skipped, err
 }
 
 // finding is what to do about the selected topics of this engine's shards.
@@ -147,7 +156,7 @@ func (t *Task) review(mirror state.Mirror) (found finding) {
 	}
 	var problems []api.Problem
 	view := t.env.Store.View()
-	patterns, _ := mirror.Spec.Topics.Compile()
+	patterns := mirror.Spec.TopicMatcher()
 	for _, topic := range t.selected {
 		// The listing may be older than the spec.
 		claim, _ := state.Topics.Get(view, state.TopicHome(topic.name), "")
@@ -215,9 +224,9 @@ func (t *Task) claim(ctx context.Context, mirror state.Mirror, free, renewed []s
 	return t.change(ctx, mirror, namesOf(slices.Concat(free, renewed)), "discovered topics", func(tx *state.Tx, topic string) {
 		stillRenewed := func(r sourceTopic) bool { return r.name == topic && coverageOf(tx, mirror, r).freeIfAbsent }
 		if ok, _ := Claimable(tx, mirror, topic); ok || slices.ContainsFunc(renewed, stillRenewed) {
-			state.Topics.Put(tx, state.TopicHome(topic), "", state.Topic{
-				Name: topic, Mirror: mirror.Name, MirrorID: mirror.ID, Generation: 1, Spec: api.TopicSpec{}.WithDefaults(),
-			})
+			claim := mirror.Claim(topic)
+			claim.Generation = 1
+			state.Topics.Put(tx, state.TopicHome(topic), "", claim)
 		}
 	})
 }

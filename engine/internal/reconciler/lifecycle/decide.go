@@ -46,6 +46,7 @@ const (
 	GrantWrites     Step = "grant writes"
 	FinishStop      Step = "finish the stop"
 	StayStopped     Step = "stay stopped"
+	DiscardTopic    Step = "delete the topic"
 	ReleaseTopic    Step = "release the topic"
 )
 
@@ -73,6 +74,8 @@ var reactions = map[Finding]Step{Unfit: RefuseTopic, Unsafe: RefuseRebuild, Rebu
 // towardsFailover needs only the destination, apart from a promotion's last copy.
 func (t Topic) towardsFailover() Step {
 	switch {
+	case t.Phase == PhaseStopped && t.Release && t.Discard && !t.Did(DiscardTopic):
+		return DiscardTopic
 	case t.Phase == PhaseStopped && t.Release:
 		return ReleaseTopic
 	case t.Phase == PhaseStopped:

@@ -17,8 +17,8 @@ type Topic struct {
 // Goal is what the specs ask of a topic.
 type Goal struct {
 	Desired api.DesiredState
-	// Release asks for the topic to leave its mirror once it has stopped.
-	Release bool
+	// Release asks for the topic to leave its mirror once it has stopped, and Discard for it to be deleted first.
+	Release, Discard bool
 	// RecordsMissing is set while the records of the topic or its mirror are missing from the state topic, or may be outdated.
 	RecordsMissing bool
 	// Acknowledge, Recover and Rebuild are an operator's requests that are still open.

@@ -23,12 +23,15 @@ type Config struct {
 	Source, Destination *kgo.Client
 	View                *state.View
 	StateTopic          string
+	// Renaming tells under which name the source's state knows a topic.
+	Renaming api.Renaming
 }
 
 // Checker examines topics before a mirror starts to copy them.
 type Checker struct {
 	source, destination *kafka.Cluster
 	view                *state.View
+	renaming            api.Renaming
 	upstream            *coalesce.Group[string, *state.View]
 }
 
@@ -39,10 +42,11 @@ func New(config Config) *Checker {
 		source:      kafka.NewCluster(kafka.Source, config.Source),
 		destination: kafka.NewCluster(kafka.Destination, config.Destination),
 		view:        config.View,
+		renaming:    config.Renaming,
 		upstream: coalesce.New(func(ctx context.Context, topics []string) (map[string]*state.View, error) {
 			homes := make([]state.Home, len(topics))
 			for i, topic := range topics {
-				homes[i] = state.TopicHome(topic)
+				homes[i] = state.TopicHome(config.Renaming.SourceName(topic))
 			}
 			view, err := coordinator.Snapshot(ctx, config.Source, config.StateTopic, homes...)
 			views := make(map[string]*state.View, len(topics))
@@ -96,7 +100,7 @@ func (c *Checker) Examine(ctx context.Context, topic string, source kafka.Topic)
 	if err != nil {
 		return found, kafka.Source.Wrap("read the state topic", err)
 	}
-	found.followUpstream(upstream, topic)
+	found.followUpstream(upstream, c.renaming.SourceName(topic), c.renaming.Renames())
 	switch have, want := len(found.Destination.Partitions), len(found.Source.Partitions); {
 	case found.Failure != nil || found.UpstreamBusy:
 		return found, nil
@@ -108,7 +112,7 @@ func (c *Checker) Examine(ctx context.Context, topic string, source kafka.Topic)
 	return found, c.comparePartitions(ctx, &found, upstream)
 }
 
-func (f *Finding) followUpstream(upstream *state.View, topic string) {
+func (f *Finding) followUpstream(upstream *state.View, topic string, renames bool) {
 	home := state.TopicHome(topic)
 	_, claimed := state.Topics.Get(upstream, home, "")
 	copied, _ := state.Copies.Get(upstream, home, "")
@@ -120,7 +124,8 @@ func (f *Finding) followUpstream(upstream *state.View, topic string) {
 		}
 	}
 	f.Origins = append(f.Origins, f.Source.ClusterID)
-	if slices.Contains(f.Origins, f.Destination.ClusterID) {
+	// A cluster may copy its own topic under another name, whatever way the records came.
+	if itself := renames && f.Source.ClusterID == f.Destination.ClusterID; !itself && slices.Contains(f.Origins, f.Destination.ClusterID) {
 		f.Failure = Failure(api.CauseLoop, -1, fmt.Sprintf(
 			"mirroring %q would make a loop: the source gets it from this cluster, %s", topic, f.Destination.ClusterID))
 	}
@@ -133,7 +138,7 @@ func (c *Checker) comparePartitions(ctx context.Context, found *Finding, upstrea
 	group, ctx := errgroup.WithContext(ctx)
 	for i, destination := range found.Destination.Partitions {
 		pair := Pair{Source: Log{c.source, found.Source.Partitions[i].Leader}, Destination: Log{c.destination, destination.Leader}}
-		outOf, proven := mirrored(upstream, destination.TopicPartition, found.Destination, found.Source), int64(-1)
+		outOf, proven := mirrored(upstream, c.onSource(destination.TopicPartition), found.Destination, found.Source), int64(-1)
 		for _, p := range []state.Partition{mirrored(c.view, destination.TopicPartition, found.Source, found.Destination), outOf} {
 			if p.Stop != nil && p.Stop.LastMirrored > proven {
 				proven, pair.Keyless = p.Stop.LastMirrored, p.Keyless.OffsetRange
@@ -144,7 +149,7 @@ func (c *Checker) comparePartitions(ctx context.Context, found *Finding, upstrea
 		if outOf.Stop != nil && outOf.Stop.Gap != nil {
 			gapEnd = outOf.Stop.LogEnd
 		}
-		failedOver, _ := state.Copies.Get(upstream, state.TopicHome(destination.Topic), "")
+		failedOver, _ := state.Copies.Get(upstream, state.TopicHome(c.renaming.SourceName(destination.Topic)), "")
 		group.Go(func() error {
 			tail, whyNot, err := pair.newTail(ctx, outOf, failedOver.Outcome != nil)
 			if err != nil {
@@ -168,6 +173,11 @@ func (c *Checker) comparePartitions(ctx context.Context, found *Finding, upstrea
 		return nil
 	}
 	return err
+}
+
+func (c *Checker) onSource(name kafka.TopicPartition) kafka.TopicPartition {
+	name.Topic = c.renaming.SourceName(name.Topic)
+	return name
 }
 
 // mirrored returns what a state topic records of a copy from one topic to the other, if anything.

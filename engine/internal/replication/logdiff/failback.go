@@ -18,13 +18,13 @@ func (c *Checker) FailedBack(ctx context.Context, topic string, source kafka.Top
 	if err != nil {
 		return false, kafka.Source.Wrap("read the state topic", err)
 	}
-	home := state.TopicHome(topic)
+	home := state.TopicHome(c.renaming.SourceName(topic))
 	back, _ := state.Copies.Get(upstream, home, "")
 	if back.Established && back.SourceClusterID == destination.ClusterID && back.SourceTopicID == destination.ID && back.DestinationTopicID == source.ID {
 		// A stopped reverse mirror may be from an earlier failback, unless it got further than where this copy began.
 		taken := !back.Writable
 		for key, p := range state.Partitions.At(upstream, home) {
-			ours, _ := state.Partitions.Get(c.view, home, key.Name)
+			ours, _ := state.Partitions.Get(c.view, state.TopicHome(topic), key.Name)
 			taken = taken || p.Stop != nil && p.Stop.LastMirrored > ours.Adopted
 		}
 		return taken, nil

@@ -43,7 +43,7 @@ func (c *Checker) Provenances(ctx context.Context, topic string, source, destina
 	running := copied.Established && !copied.Stopped && copied.DestinationTopicID == destination.ID
 	found := make([]Provenance, len(destination.Partitions))
 	for i, p := range destination.Partitions {
-		found[i] = provenance(running, mirrored(c.view, p.TopicPartition, source, destination), mirrored(upstream, p.TopicPartition, destination, source))
+		found[i] = provenance(running, mirrored(c.view, p.TopicPartition, source, destination), mirrored(upstream, c.onSource(p.TopicPartition), destination, source))
 	}
 	return found, nil
 }
