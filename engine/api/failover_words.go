@@ -54,7 +54,7 @@ func (l *Loss) outcome() string {
 // Why returns the reason as a sentence, or "".
 func (f FailoverStatus) Why() string {
 	if f.Outlook == "" {
-		return "The engine's release does not say; `kafka-mirror doctor` does."
+		return "The engine's release tells that only to the doctor command."
 	}
 	if f.Reason == "" {
 		return ""

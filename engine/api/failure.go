@@ -55,9 +55,6 @@ type Remedy struct {
 	OnStart string
 }
 
-// AdviceFor returns the advice with the mirror's name filled into its commands.
-func (r Remedy) AdviceFor(mirror string) string { return addressed(r.Advice, mirror, nil) }
-
 // remedies is the one table of what to do about each cause. [Cause.Remedy] says which row a cause without one uses.
 var remedies = map[Cause]Remedy{
 	CauseSourceUnavailable: {
@@ -74,7 +71,7 @@ var remedies = map[Cause]Remedy{
 			"(raise rebuild_version, or run `kafka-mirror recover --rebuild`); to keep it as it is, stop it",
 		Step: "stop the topic to keep it as it is, or save the destination's own records and copy it again", Command: CommandRecover,
 		OnStart: "To save the destination's own records to a side topic and copy the topic again, " +
-			"raise rebuild_version in the same change, or use `kafka-mirror start --rebuild`",
+			"raise rebuild_version in the same change, or repeat the start or create command with --rebuild",
 	},
 	CauseSourceClusterChanged: {
 		Advice: "Point the mirror at its own source again and run `kafka-mirror recover`, or stop it and create a new one",
@@ -88,6 +85,7 @@ var remedies = map[Cause]Remedy{
 	CauseLoop: {
 		Advice: "Stop the mirror that runs the other way, then run `kafka-mirror recover`",
 		Step:   "stop the mirror that runs the other way, then run", Command: CommandRecover,
+		OnStart: "Stop the mirror that runs the other way, then try again",
 	},
 	CauseRecordsExpired: {
 		Advice: "To accept the loss, run `kafka-mirror recover`: the destination then drops what lies below the source's log start, as the source has",

@@ -40,7 +40,7 @@ func TestARemedyNamesTheMirrorInItsCommands(t *testing.T) {
 		CauseSourceUnavailable:  "`kafka-mirror stop --mirror dr`",
 		"of_a_later_release":    "`kafka-mirror recover --mirror dr`",
 	} {
-		if got := cause.Remedy().AdviceFor("dr"); !strings.Contains(got, want) {
+		if got := Addressed(cause.WayOut(), "dr"); !strings.Contains(got, want) {
 			t.Errorf("%s: %q lacks %s", cause, got, want)
 		}
 	}

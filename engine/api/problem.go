@@ -170,7 +170,7 @@ var problemKinds = map[ProblemKind]struct {
 	},
 	ProblemCopiedLate: {
 		warns, "Lookups by time can be wrong",
-		"Take the offsets for such a time from `kafka-mirror offsets --at TIME`, and end this warning with `kafka-mirror acknowledge`",
+		"Take the offsets for such a time from the offsets command, which `kafka-mirror offsets --help` explains, and end this warning with `kafka-mirror acknowledge`",
 	},
 }
 

@@ -1,10 +1,6 @@
 package api
 
-import (
-	"regexp"
-	"slices"
-	"strings"
-)
+import "slices"
 
 // topicsInCommand is the most topics that a remedy's command names.
 const topicsInCommand = 10
@@ -38,23 +34,12 @@ func SummarizeProblems(mirror string, problems []Problem) []ProblemSummary {
 		for ; len(rest) > 0 && rest[0].Kind == kind; rest = rest[1:] {
 			details, topics = append(details, rest[0].Detail), append(topics, rest[0].Topic)
 		}
-		summaries = append(summaries, ProblemSummary{kind, Some(details, "; "), addressed(kind.Remedy(), mirror, slices.Compact(topics))})
+		if topics = slices.Compact(topics); len(topics) > topicsInCommand || slices.Contains(topics, "") {
+			topics = nil
+		}
+		summaries = append(summaries, ProblemSummary{kind, Some(details, "; "), Addressed(kind.Remedy(), mirror, topics...)})
 	}
 	return summaries
-}
-
-var commandInText = regexp.MustCompile("`kafka-mirror [a-z]+")
-
-// addressed adds the flags without which the commands in a text would not run.
-func addressed(text, mirror string, topics []string) string {
-	return commandInText.ReplaceAllStringFunc(text, func(start string) string {
-		_, name, _ := strings.Cut(start, " ")
-		start += " --mirror " + mirror
-		if slices.Contains(Commands(), Command(name)) && len(topics) > 0 && len(topics) <= topicsInCommand && !slices.Contains(topics, "") {
-			start += " --topics " + strings.Join(topics, ",")
-		}
-		return start
-	})
 }
 
 // ProblemsOf returns the problems of the topics, and those of the mirror as a whole.

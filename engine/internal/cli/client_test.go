@@ -58,6 +58,12 @@ func troubledStatus(text string) api.MirrorStatus {
 	retried.Partition, retried.RetryAttempt, retried.Cause = 2, 4, api.CauseSourceUnavailable
 	return api.MirrorStatus{
 		Mirror: "dr", State: api.Mirroring, WriteProtected: true, FailoverReadyReason: text,
+		Failover: api.FailoverStatus{
+			Outlook: api.OutlookWorks, SourceOutage: &api.SourceOutage{Partitions: 1, Detail: text}, Caveats: []string{"1 partition is FAILED"},
+			AtStake: &api.Loss{
+				Records: 600, SourceSeenAgeSeconds: new(12.0), RecoveryPointAgeSeconds: new(87.5), BehindSeconds: new(75.5), GroupsSyncedAgeSeconds: new(14.0),
+			},
+		},
 		Topics: []api.TopicStatus{
 			{Topic: "orders", Warnings: []string{text}, Partitions: []api.PartitionStatus{failed, retried}},
 			{Topic: "audit", Partitions: []api.PartitionStatus{aligning}},
@@ -69,7 +75,15 @@ func troubledStatus(text string) api.MirrorStatus {
 func TestDescribeShowsTheTableAndWhatItHasNoColumnFor(t *testing.T) {
 	endpoint := answering(t, http.StatusOK, troubledStatus("oops"))
 	for flag, want := range map[string]string{
-		"--failed=false": `MIRROR  TOPIC   PARTITION  SOURCE-OFFSET  DESTINATION-OFFSET  LAG  STATE
+		"--failed=false": `dr: Part of the source is unavailable. A failover works now.
+  Records not yet mirrored: 600 when the source was last seen, 12s ago, and any written since.
+  The recovery point is 1m28s old; the copy was 1m16s behind when the source was last seen.
+  Group offsets were last synced 14s ago; what was consumed since may be read again.
+  The engine keeps trying the source for 1 partition: oops
+  If the source is lost, fail over:
+    kafka-mirror stop --mirror dr --endpoint ` + endpoint + `
+
+MIRROR  TOPIC   PARTITION  SOURCE-OFFSET  DESTINATION-OFFSET  LAG  STATE
 dr      audit           0            900                 300  600  LOG_ALIGNMENT
 dr      orders          2              -                   7    -  FAILED
 dr      orders         10              -                   7    -  FAILED
@@ -77,17 +91,17 @@ dr      orders         10              -                   7    -  FAILED
 Mirror dr is mirroring.
   Partitions: 2 FAILED, 1 LOG_ALIGNMENT; total lag 600; up to 1m15s behind
   Write-protected: yes
-  Failover-ready: no: oops
-    A stop needs no source, and fails over with what has been copied and synced so far.
+  Failover-ready: no, which does not block a stop: 1 partition is FAILED; the copy cannot follow the source
   Sync of share groups: has not succeeded yet
-  orders-2, orders-10: error: oops
+  orders-10: error: oops
   orders: warning: oops
   audit-0: lost: the source expired 15 offsets before they were copied, most recently 10 to 19
   oops: skipped: it is active
   audit-0: aligning: filling, 300 of 800 offsets done, about 1m30s left
   audit-0: merging batches, to keep up
   audit-0: records wait behind the source's open transaction at offset 850
-`,
+  Fix for diverged: stop the topic to keep it as it is, or save the destination's own records and copy it again:
+    kafka-mirror recover --mirror dr --topics orders --rebuild --endpoint ` + endpoint + "\n",
 		"--failed": `MIRROR  TOPIC   PARTITION  RETRY         CAUSE
 dr      orders          2  4             source_unavailable
 dr      orders         10  NonRetryable  diverged
@@ -111,7 +125,7 @@ source_unavailable in 1 partition of mirror dr
 func TestATaskShowsItsLastSuccessAndError(t *testing.T) {
 	now := time.Now()
 	task := api.TaskStatus{LastSuccess: now.Add(-time.Minute), LastErrorAt: now.Add(-time.Second), LastError: "oops"}
-	got := newPrinter(io.Discard).render(func(p printer) { p.line(taskSummary(task, now)...) })
+	got := newPrinter(io.Discard).render(func(p printer) { p.line(taskSummary(task, "", now)...) })
 	if want := "succeeded 1m0s ago; failed 1s ago: oops\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -217,6 +231,10 @@ func TestOnlyAYesConfirmsWhatCannotBeUndone(t *testing.T) {
 	}
 }
 
+func statusOf(rows []api.PartitionStatus) api.MirrorStatus {
+	return api.MirrorStatus{Mirror: "dr", Topics: []api.TopicStatus{{Partitions: rows}}}
+}
+
 func TestEachCauseHasARemedyThatTouchesOnlyItsTopics(t *testing.T) {
 	for cause, want := range map[api.Cause]string{
 		api.CauseSourceTruncated:        "kafka-mirror recover --mirror dr --topics a,b --rebuild --token-file 'my token'\n",
@@ -227,9 +245,9 @@ func TestEachCauseHasARemedyThatTouchesOnlyItsTopics(t *testing.T) {
 	} {
 		var rows []api.PartitionStatus
 		for _, topic := range []string{"a", "a", "b"} {
-			rows = append(rows, api.PartitionStatus{Mirror: "dr", Topic: topic, Cause: cause})
+			rows = append(rows, api.PartitionStatus{Mirror: "dr", Topic: topic, State: api.StateFailed, Cause: cause})
 		}
-		got := newPrinter(io.Discard).render(func(p printer) { printIncidents(p, rows, engineFlags{tokenFile: "my token"}, unlimited) })
+		got := newPrinter(io.Discard).render(func(p printer) { printFailures(p, statusOf(rows), engineFlags{tokenFile: "my token"}, unlimited) })
 		if !strings.HasSuffix(got, want) {
 			t.Errorf("%s ends with:\n%swant:\n%s", cause, got, want)
 		}
@@ -238,10 +256,10 @@ func TestEachCauseHasARemedyThatTouchesOnlyItsTopics(t *testing.T) {
 
 func TestAFailureFromTheFirstReleaseGetsOneRemedy(t *testing.T) {
 	rows := []api.PartitionStatus{{
-		Mirror: "dr", Topic: "a", Cause: api.CauseLoop,
+		Mirror: "dr", Topic: "a", State: api.StateFailed, Cause: api.CauseLoop,
 		ErrorMessage: "it is a loop. Stop the mirror that runs the other way, then run `kafka-mirror recover`",
 	}}
-	got := newPrinter(io.Discard).render(func(p printer) { printIncidents(p, rows, engineFlags{}, unlimited) })
+	got := newPrinter(io.Discard).render(func(p printer) { printFailures(p, statusOf(rows), engineFlags{}, unlimited) })
 	must.Mention(t, got, "  a-0: it is a loop\n  Fix: stop the mirror that runs the other way, then run:\n")
 }
 

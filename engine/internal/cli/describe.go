@@ -26,10 +26,10 @@ func newDescribeCommand() *cobra.Command {
 	var d describeCommand
 	cmd := &cobra.Command{
 		Use:   "describe",
-		Short: "Show each partition's offsets, lag and state",
-		Long: "Show each partition's offsets, lag and state.\n\n" +
-			"Below the table come whether the mirror is write-protected and ready for a\n" +
-			"failover, each consistency group's guarantee, the sync tasks, failures,\nalignment, lost ranges and warnings.",
+		Short: "Show whether a failover works, and each partition's lag and state",
+		Long: "Show whether a failover works now and what it would lose, and then each\npartition's offsets, lag and state.\n\n" +
+			"Below the table come write protection, each consistency group's guarantee, the\n" +
+			"sync tasks, failures, alignment, lost ranges and warnings.",
 		Example: "  kafka-mirror describe\n  kafka-mirror describe --watch\n  kafka-mirror describe --failed\n" +
 			"  kafka-mirror describe --mirror east-to-west --topics 'orders\\..*' --json",
 		RunE: func(cmd *cobra.Command, _ []string) error { return d.run(cmd) },
@@ -111,8 +111,27 @@ func (d *describeCommand) rows(statuses []api.MirrorStatus) []describedPartition
 
 func (d *describeCommand) print(p printer, statuses []api.MirrorStatus) {
 	rows, notes := d.all.limits(p)
+	d.printAnswers(p, statuses)
 	d.printTable(p, statuses, rows)
 	d.printDetails(p, statuses, time.Now(), notes)
+}
+
+func (d *describeCommand) printAnswers(p printer, statuses []api.MirrorStatus) {
+	for _, status := range statuses {
+		if !d.failed {
+			printAnswer(p, status, d.selected(status), d.engine)
+		}
+	}
+}
+
+// selected returns the topics that an answer is about, or none for the whole mirror.
+func (d *describeCommand) selected(status api.MirrorStatus) (topics []string) {
+	for _, topic := range status.Topics {
+		if len(d.topics) > 0 {
+			topics = append(topics, topic.Topic)
+		}
+	}
+	return topics
 }
 
 func (d *describeCommand) printTable(p printer, statuses []api.MirrorStatus, limit int) {
@@ -124,11 +143,11 @@ func (d *describeCommand) printTable(p printer, statuses []api.MirrorStatus, lim
 }
 
 func (d *describeCommand) printDetails(p printer, statuses []api.MirrorStatus, now time.Time, limit int) {
-	if d.failed {
-		printIncidents(p, failedRows(statuses), d.engine, limit)
-		return
-	}
 	for _, status := range statuses {
-		printSummary(p, status, d.engine, now, limit)
+		if d.failed {
+			printFailures(p, status, d.engine, limit)
+		} else {
+			printSummary(p, status, d.engine, now, limit)
+		}
 	}
 }

@@ -53,22 +53,35 @@ func (f *engineFlags) client() (*api.Client, error) {
 	return api.NewClient(config)
 }
 
-// commandLine is a command to copy into a shell. It goes to the same engine as the one that is running.
-func (f *engineFlags) commandLine(args ...string) string {
-	for _, flag := range [][]string{{"--endpoint", f.endpoint}, {"--token-file", f.tokenFile}, {"--ca-cert-file", f.caCertFile}} {
-		if flag[1] != "" {
-			args = append(args, flag...)
-		}
+// engineFlagsOf returns those that a command was given.
+func engineFlagsOf(cmd *cobra.Command) engineFlags {
+	given := func(name string) string {
+		value, _ := cmd.Flags().GetString(name)
+		return value
 	}
-	return "kafka-mirror " + shellescape.QuoteCommand(args)
+	return engineFlags{endpoint: given("endpoint"), tokenFile: given("token-file"), caCertFile: given("ca-cert-file")}
 }
 
-var mirrorCommand = regexp.MustCompile("`kafka-mirror [a-z]+ --mirror [^`]+")
+// flags is the end of a command line that goes to the same engine as the one that is running.
+func (f *engineFlags) flags() (line string) {
+	for _, flag := range [][]string{{"--endpoint", f.endpoint}, {"--token-file", f.tokenFile}, {"--ca-cert-file", f.caCertFile}} {
+		if flag[1] != "" {
+			line += " " + shellescape.QuoteCommand(flag)
+		}
+	}
+	return line
+}
 
-// addressed points the commands that a text gives for a mirror at the same engine.
+// commandLine is a command to copy into a shell.
+func (f *engineFlags) commandLine(args ...string) string {
+	return "kafka-mirror " + shellescape.QuoteCommand(args) + f.flags()
+}
+
+var clientCommand = regexp.MustCompile("`kafka-mirror (list|describe|diverged|[a-z]+ --mirror )[^`]*")
+
+// addressed points the commands that a text gives at the same engine.
 func (f *engineFlags) addressed(text string) string {
-	flags := strings.TrimRight(strings.TrimPrefix(f.commandLine(), "kafka-mirror"), " ")
-	return mirrorCommand.ReplaceAllStringFunc(text, func(command string) string { return command + flags })
+	return clientCommand.ReplaceAllStringFunc(text, func(command string) string { return strings.TrimSuffix(command, f.flags()) + f.flags() })
 }
 
 // The most that a terminal is shown without --all.

@@ -8,7 +8,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 )
 
-const noMirrors = "There are no mirrors yet; `kafka-mirror create` or Terraform makes one."
+const noMirrors = "There are no mirrors yet; make one with Terraform, or see `kafka-mirror create --help`."
 
 func newListCommand() *cobra.Command {
 	var engine engineFlags

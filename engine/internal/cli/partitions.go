@@ -95,7 +95,7 @@ func printPartitions(p printer, statuses []api.MirrorStatus, limit int) {
 	case len(statuses) == 0:
 		p.paragraph(0, plain.of(noMirrors))
 	case len(rows) == 0:
-		p.paragraph(0, plain.of("No partitions are mirrored yet; `kafka-mirror start --topics` adds some."))
+		p.paragraph(0, plain.of("No partitions are mirrored yet; `kafka-mirror start --help` says how to add topics."))
 	case len(rows) <= limit:
 		p.table(partitionTable(rows), limit)
 	default:

@@ -44,7 +44,8 @@ func Run(ctx context.Context, version string, args []string, stdin io.Reader, st
 
 func printError(p printer, cmd *cobra.Command, code exitCode, err error) {
 	// The API points at the spec's state, which a command line does not have.
-	message := strings.TrimPrefix(err.Error(), "state: ")
+	engine := engineFlagsOf(cmd)
+	message := engine.addressed(strings.TrimPrefix(err.Error(), "state: "))
 	if code == exitInterrupted && api.IsUnavailable(err) {
 		// The request was cut off from this side.
 		message = "interrupted"

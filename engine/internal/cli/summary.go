@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -30,12 +29,9 @@ func printSummary(p printer, status api.MirrorStatus, engine engineFlags, now ti
 	if status.WriteProtectionUnknown {
 		item("Write-protected", caution.of("unknown"), plain.of(": "+status.WriteProtectedReason))
 	} else {
-		item("Write-protected", verdict(status.WriteProtected, caution, status.WriteProtectedReason)...)
+		item("Write-protected", verdict(status.WriteProtected, status.WriteProtectedReason)...)
 	}
-	item("Failover-ready", verdict(status.FailoverReady, bad, status.FailoverReadyReason)...)
-	if !status.FailoverReady && slices.ContainsFunc(status.Topics, func(t api.TopicStatus) bool { return !t.State.FailedOver() }) {
-		p.paragraph(4, plain.of("    A stop needs no source, and fails over with what has been copied and synced so far."))
-	}
+	item("Failover-ready", readiness(status)...)
 	for _, group := range status.ConsistencyGroups {
 		item("Consistency group "+group.Name, groupSummary(group)...)
 	}
@@ -52,39 +48,51 @@ func printSummary(p printer, status api.MirrorStatus, engine engineFlags, now ti
 			// Nothing follows a stopped mirror's source, so a success would say nothing.
 			continue
 		}
-		// A screen has few lines, and of the sound tasks only this one's age matters to a failover.
-		if !p.clip || task.LastError != "" || task.Task == api.TaskGroups {
-			item("Sync of "+strings.NewReplacer("_", " ", "acls", "ACLs").Replace(string(task.Task)), taskSummary(task, now)...)
+		// A screen has few lines.
+		if waitsFor := status.Failover.TaskWaitsFor(task); !p.clip || task.LastError != "" && waitsFor == "" {
+			item("Sync of "+strings.NewReplacer("_", " ", "acls", "ACLs").Replace(string(task.Task)), taskSummary(task, waitsFor, now)...)
 		}
 		for _, skip := range task.Skipped {
-			n.add(skip.Name, plain.of("skipped: "+skip.Reason))
+			n.add(skip.Name, plain.of("skipped: "+engine.addressed(skip.Reason)))
 		}
 	}
+	failures := status.FailuresBesideOutages()
+	for _, failure := range failures {
+		n.addFailure(failure)
+	}
 	for _, topic := range status.Topics {
-		n.addTopic(topic, status.WarningsBesideProblems(topic))
+		n.addTopic(topic, status.WarningsBesideProblems(topic), engine)
 	}
 	for _, row := range rows {
 		n.addPartition(row)
 	}
 	n.print(p, "  ", limit)
+	for _, failure := range failures {
+		if !p.clip {
+			printFix(p, "Fix for "+string(failure.Cause), failure, engine)
+		}
+	}
 }
 
-func verdict(ok bool, otherwise tone, reason string) []span {
+func verdict(ok bool, reason string) []span {
 	switch {
 	case ok:
 		return []span{good.of("yes")}
 	case reason == "":
-		return []span{otherwise.of("no")}
+		return []span{caution.of("no")}
 	}
-	return []span{otherwise.of("no"), plain.of(": " + reason)}
+	return []span{caution.of("no"), plain.of(": " + reason)}
 }
 
 func since(then, now time.Time) string { return max(now.Sub(then), 0).Round(time.Second).String() }
 
-func taskSummary(task api.TaskStatus, now time.Time) []span {
+func taskSummary(task api.TaskStatus, waitsFor api.Side, now time.Time) []span {
 	success := plain.of("has not succeeded yet")
 	if !task.LastSuccess.IsZero() {
 		success.text = "succeeded " + since(task.LastSuccess, now) + " ago"
+	}
+	if waitsFor != "" {
+		return []span{caution.of("waits for the " + string(waitsFor)), plain.of("; "), success}
 	}
 	if task.LastError == "" {
 		return []span{success}
@@ -92,12 +100,20 @@ func taskSummary(task api.TaskStatus, now time.Time) []span {
 	return []span{success, plain.of("; "), bad.of("failed"), plain.of(" " + since(task.LastErrorAt, now) + " ago: " + task.LastError)}
 }
 
-func (n *notes) addTopic(topic api.TopicStatus, warnings []string) {
-	if topic.Stalled != "" {
-		n.add(topic.Topic, bad.of("stalled: "+topic.Stalled))
+func (n *notes) addFailure(failure api.FailureSummary) {
+	examples := failure.Examples()
+	for i, p := range failure.Partitions {
+		n.add(api.PartitionLabel(p.Topic, p.Partition), bad.of("error: "+examples[min(i, len(examples)-1)].Detail()))
 	}
-	if topic.Waiting != "" {
-		n.add(topic.Topic, plain.of("waiting: "+topic.Waiting))
+}
+
+func (n *notes) addTopic(topic api.TopicStatus, warnings []string, engine engineFlags) {
+	stalled, waiting := topic.WaitsBesideFailures()
+	if stalled != "" {
+		n.add(topic.Topic, bad.of("stalled: "+engine.addressed(stalled)))
+	}
+	if waiting != "" {
+		n.add(topic.Topic, plain.of("waiting: "+waiting))
 	}
 	for _, warning := range warnings {
 		n.add(topic.Topic, caution.of("warning: "+warning))
@@ -106,9 +122,6 @@ func (n *notes) addTopic(topic api.TopicStatus, warnings []string) {
 
 func (n *notes) addPartition(p api.PartitionStatus) {
 	subject := api.PartitionLabel(p.Topic, p.Partition)
-	if p.ErrorMessage != "" {
-		n.add(subject, bad.of("error: "+p.ErrorMessage))
-	}
 	if a := p.Alignment; a != nil {
 		n.add(subject, plain.of(fmt.Sprintf("aligning: %s, %d of %d offsets done%s", a.Step, a.Done, a.Total, timeLeft(a.SecondsLeft))))
 	}

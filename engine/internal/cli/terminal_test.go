@@ -124,7 +124,8 @@ func lastFrame(output string) []string {
 
 func fits(lines []string, width, height int) error {
 	for _, line := range lines {
-		if runewidth.StringWidth(line) > width {
+		// A command on a line of its own is never broken, so that it can be copied.
+		if runewidth.StringWidth(line) > width && !strings.HasPrefix(line, "    kafka-mirror ") {
 			return fmt.Errorf("%q is wider than %d", line, width)
 		}
 	}
@@ -136,7 +137,7 @@ func fits(lines []string, width, height int) error {
 
 // largeStatus has 5,000 partitions. Those of the last topic have failed, each with its own message.
 func largeStatus() api.MirrorStatus {
-	status := api.MirrorStatus{Mirror: "dr", State: api.Mirroring}
+	status := api.MirrorStatus{Mirror: "dr", State: api.Mirroring, Failover: api.FailoverStatus{Outlook: api.OutlookWorks}}
 	for i := range 100 {
 		topic := api.TopicStatus{Topic: fmt.Sprintf("orders.europe.%03d", i)}
 		for partition := range int32(50) {
@@ -242,7 +243,7 @@ func TestATerminalGets5000PartitionsByTopicWithTheWorstFirst(t *testing.T) {
 	if err := fits(lines, 80, 80); err != nil {
 		t.Error(err)
 	}
-	must.Mention(t, strings.Join(strings.Fields(lines[1]+" "+lines[2]), " "), "dr orders.europe.099 50 - 50 FAILED dr orders.europe.098 50 4900 50 MIRRORING")
+	must.Mention(t, strings.Join(strings.Fields(lines[3]+" "+lines[4]), " "), "dr orders.europe.099 50 - 50 FAILED dr orders.europe.098 50 4900 50 MIRRORING")
 	must.Mention(t, shown, "… and 42 more", "Partitions: 50 FAILED, 4950 MIRRORING", "partition 0 has diverged", "… and 40 more")
 	for name, whole := range map[string]string{"a pipe": runCommand(t, args...).stdout, "--all": onTerminal(t, append(args, "--all")...).end(t, 0)} {
 		if rows := strings.Count(whole, "\ndr "); rows != 5000 || !strings.Contains(whole, "partition 49 has diverged") {
@@ -269,11 +270,11 @@ func TestWatchRedrawsWhatFitsAndOutlastsTheEngine(t *testing.T) {
 	status.to(hangUp)
 	awaitFrame(80, 24, "No answer for .*cannot reach the engine.*europe.099")
 	status.to(always(troubledStatus("oops")))
-	awaitFrame(80, 24, `ends\.\n\nMIRROR.*audit.*Aligning \[=+> +\]  38%`)
+	awaitFrame(80, 24, `ends\.\n\ndr: [^\n]*works now.\n  Loss: 600 records as last seen; recovery point 1m27s old; groups 14s old\n\nMIRROR.*audit.*Aligning \[=+> +\]  38%`)
 	status.to(always(troubledStatus(strings.Repeat("a long reason ", 50))))
-	awaitFrame(80, 24, "Failover-ready: no: a long.*orders-10: error: a long")
+	awaitFrame(80, 24, "does not block a stop.*orders-10: error: a long")
 	s.Resize(t, 40, 8)
-	awaitFrame(40, 8, "2 FAILED.*more than fits")
+	awaitFrame(40, 8, "works now.*more than fits")
 	s.interrupt()
 	if shown := s.end(t, 0); !strings.HasPrefix(shown, enterScreen) || !strings.HasSuffix(shown, leaveScreen) {
 		t.Errorf("the shell's screen was not kept: %q", shown)

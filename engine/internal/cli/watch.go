@@ -119,6 +119,7 @@ func (d *describeCommand) frame(p printer, s sample, height int, now time.Time) 
 		default:
 			p.line()
 		}
+		d.printAnswers(p, s.statuses)
 	})
 	details := p.render(func(p printer) { d.printDetails(p, s.statuses, now, max(height/12, 1)) })
 	// Two lines are for the headings, and for the count of what is left out.

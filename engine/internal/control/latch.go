@@ -34,13 +34,13 @@ func nextLatch(latch, wanted api.DesiredState, restart bool) api.DesiredState {
 	}
 }
 
-// warnOfLatch says that a failover stays in force against the spec.
-func (c *changeSet) warnOfLatch(subject string, latch api.DesiredState) {
+// warnOfLatch says that a failover stays in force against the spec of the topics or, without any, of the mirror.
+func (c *changeSet) warnOfLatch(subject string, latch api.DesiredState, topics ...string) {
 	c.warn(api.Warning{
 		Summary: "A failover stays in force", Field: "state",
 		Detail: fmt.Sprintf("The %s was %s, and remains in that state: the destination is writable and nothing is copied. "+
-			"To record that, set the state to %q. To mirror again, change the state after that, or run `kafka-mirror start`.",
-			subject, latch, latch),
+			"To record that, set the state to %q. To mirror again, change the state after that, or run `%s`.",
+			subject, latch, latch, api.CommandStart.Line(c.mirror.Name, topics...)),
 	})
 }
 
@@ -52,6 +52,6 @@ func (c *changeSet) warnOfLatchedTopics() {
 	})
 	if len(latched) > 0 && !c.mirror.Desired().FailedOver() {
 		c.note("Some topics have failed over", "These topics of mirror %q stay writable, and are not copied: %s. "+
-			"To mirror them again, run `kafka-mirror start --topics`.", c.mirror.Name, list(names(latched)))
+			"To mirror them again, run `%s`.", c.mirror.Name, list(names(latched)), api.CommandStart.Line(c.mirror.Name, names(latched)...))
 	}
 }

@@ -89,6 +89,7 @@ func (o *observer) topicsOf(m state.Mirror, claims []state.Topic, reports []api.
 		}
 		topic.State = claim.Desired(m)
 		completeFailures(topic.Partitions)
+		addressRemedies(&topic, m.Name)
 		o.noteUnwritable(&topic, m, claim)
 		topics[i] = topic
 	}
@@ -111,6 +112,18 @@ func completeFailures(rows []api.PartitionStatus) {
 	for i := range rows {
 		if p := &rows[i]; p.Cause != "" && p.ErrorDetail == "" {
 			p.SetFailure(p.Cause, api.UnknownOffset, p.Detail())
+		}
+	}
+}
+
+// addressRemedies makes the commands in a topic's failures run as they are printed.
+func addressRemedies(topic *api.TopicStatus, mirror string) {
+	topic.Stalled = api.Addressed(topic.Stalled, mirror, topic.Topic)
+	for i := range topic.Partitions {
+		if p := &topic.Partitions[i]; p.Cause.Retried() {
+			p.Remedy = api.Addressed(p.Remedy, mirror)
+		} else if p.Cause != "" {
+			p.Remedy, p.ErrorMessage = api.Addressed(p.Remedy, mirror, topic.Topic), api.Addressed(p.ErrorMessage, mirror, topic.Topic)
 		}
 	}
 }

@@ -34,12 +34,12 @@ func (r *repairReview) chooseRepairs(_ context.Context, c *changeSet) error {
 		stillDiverged = appendIf(stillDiverged, t.recover && diverged, t.claim.Name)
 		if i := slices.IndexFunc(failures, func(f *state.Failure) bool { return f.Cause == api.CauseRecordsExpired }); t.recover && i >= 0 {
 			c.warn(api.Warning{Summary: "Lost records are accepted", Irreversible: true, Detail: fmt.Sprintf(
-				"Topic %q continues without the records that the source expired: %s", t.claim.Name, failures[i].Error())})
+				"Topic %q continues without the records that the source expired: %s", t.claim.Name, failures[i].Detail())})
 		}
 	}
 	if len(stillDiverged) > 0 {
 		c.note("Topics have diverged", "The logs of %s differ between the clusters. Unless that was fixed, they will fail again, "+
-			"and need `kafka-mirror recover --rebuild`.", list(stillDiverged))
+			"and need `%s --rebuild`.", list(stillDiverged), api.CommandRecover.Line(c.mirror.Name, stillDiverged...))
 	}
 	return nil
 }

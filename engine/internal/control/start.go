@@ -170,7 +170,7 @@ func (r *clusterReview) checkLogsMatch(ctx context.Context, c *changeSet, starti
 			// The writes since the stop, if any, are the source's too, as after a failback.
 			t.rebuild = false
 		case !failure.Cause.NeedsRebuild():
-			loops = append(loops, failure.Error())
+			loops = append(loops, failure.Detail())
 		case c.rebuild:
 			t.rebuild = true
 		case !r.records.rebuildPending(c.mirror, t.claim.Name):
@@ -178,7 +178,7 @@ func (r *clusterReview) checkLogsMatch(ctx context.Context, c *changeSet, starti
 		}
 	}
 	if len(loops) > 0 {
-		return api.Errorf(api.CodeLoop, "%s", reasons(loops)).At(c.topicField())
+		return api.Errorf(api.CodeLoop, "%s. %s", reasons(loops), api.CauseLoop.Remedy().OnStart).At(c.topicField())
 	}
 	if len(diverged) > 0 {
 		return api.Errorf(api.CodeDiverged, "%s. %s", reasons(diverged), api.CauseDiverged.Remedy().OnStart).

@@ -80,7 +80,7 @@ func (e *editor) editTopic(c *changeSet, source string, spec api.TopicSpec) erro
 	t.claim.Spec, t.claim.Latch = spec, nextLatch(t.claim.Latch, spec.State, c.options.Restart)
 	e.restoreTopic(c, t)
 	if t.claim.Latch != "" && !spec.State.FailedOver() {
-		c.warnOfLatch(topicSubject(name), t.claim.Latch)
+		c.warnOfLatch(topicSubject(name), t.claim.Latch, name)
 	}
 	warnIfOverriddenByMirror(c, t)
 	return nil

@@ -50,7 +50,7 @@ func (r *refresher) checkStarts(ctx context.Context, link *Link, source, destina
 			r.starts[p] = was
 			r.altered[p] = logdiff.Failure(api.CauseDestinationChanged, -1, fmt.Sprintf(
 				"partition %d: the records below offset %d were deleted on the destination, though the source has some of them "+
-					"(`kafka-mirror recover` goes on without them)", i, starts[i]))
+					"(a recover without a rebuild goes on without them)", i, starts[i]))
 		}
 	}
 	return nil

@@ -219,7 +219,7 @@ func TestStatusThePlanAndDoctorNameTheTimesThatWereCopiedLate(t *testing.T) {
 	})
 	plan, err := dryRun(t, m, api.CommandStop)
 	must.Succeed(t, err)
-	named = append(named, "kafka-mirror offsets --mirror "+m.Name+" --at TIME")
+	named = append(named, "kafka-mirror offsets --help")
 	must.Mention(t, fmt.Sprint(plan.Warnings), named...)
 	must.Mention(t, m.Engine.CLI(t, "doctor", "--mirror", m.Name), named...)
 

@@ -2,10 +2,8 @@ package page
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
-	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/httpapi/page/trend"
 )
 
 // tone is a class of the style sheet. Words always say the same as its colour.
@@ -39,17 +37,19 @@ func guaranteeTone(guarantee api.Guarantee) tone {
 // card sums a mirror up, in a size that does not grow with its partitions.
 type card struct {
 	api.MirrorStatus
-	Source     []string
-	FailedOver bool
-	// LeftBehind counts the records that a failover did not copy.
-	LeftBehind int64
-	Charts     []chart
-	Partitions int64
-	States     []stateShare
-	Failures   []failure
-	Callouts   []callout
-	Notes      listing[note]
-	Skips      listing[api.Skip]
+	Source  []string
+	Verdict verdict
+	// AtStake is nil once every topic has been told to fail over.
+	AtStake, LeftBehind []figure
+	// Stop, Promote and Describe are for the whole mirror.
+	Stop, Promote, Describe command
+	Charts                  []chart
+	Partitions              int64
+	States                  []stateShare
+	Failures                []failure
+	Callouts                []callout
+	Notes                   listing[note]
+	Skips                   listing[note]
 }
 
 // stateShare is the partitions in one state, and their part of the bar in percent.
@@ -60,27 +60,33 @@ type stateShare struct {
 	Link        string
 }
 
-func newCard(mirror Mirror) card {
+func newCard(mirror Mirror, sh shell) card {
 	status := mirror.Status
 	c := card{
-		MirrorStatus: status, Source: mirror.Source, Failures: failures(status), Callouts: callouts(status), Notes: firstOf(notes(status)),
-		Charts: charts(trend.Measure(status.Topics, len(status.Topics)), mirror.History),
+		MirrorStatus: status, Source: mirror.Source, Verdict: verdictOf(status.Failover),
+		AtStake: atStake(status.Failover), LeftBehind: leftBehind(status.Failover.LeftBehind),
+		Stop: sh.Command(api.CommandStop.Line(status.Mirror)), Promote: sh.Command(api.CommandPromote.Line(status.Mirror)),
+		Describe: sh.Command("kafka-mirror describe --mirror " + status.Mirror + " --all"),
+		Failures: failures(status, sh), Callouts: append(callouts(status, sh), offsetCallouts(status, sh)...), Notes: firstOf(notes(status, sh)),
+		Charts: charts(mirror.History),
 	}
-	running := slices.ContainsFunc(status.Topics, func(t api.TopicStatus) bool { return !t.State.FailedOver() })
-	c.FailedOver = !running && (len(status.Topics) > 0 || status.State.FailedOver())
 	counts := map[api.PartitionState]int64{}
 	for _, topic := range status.Topics {
 		c.Partitions += int64(len(topic.Partitions))
 		for _, p := range topic.Partitions {
-			if counts[p.State]++; topic.State.FailedOver() {
-				c.LeftBehind += max(p.Lag, 0)
-			}
+			counts[p.State]++
 		}
 	}
 	c.States = shares(status.Mirror, counts, c.Partitions)
-	var skips []api.Skip
+	var skips []note
 	for _, task := range status.Tasks {
-		skips = append(skips, task.Skipped...)
+		for _, skip := range task.Skipped {
+			reason := plainText(skip.Reason)
+			if task.Task == api.TaskTopics {
+				reason = sh.prose(skip.Reason, "")
+			}
+			skips = append(skips, note{Subject: skip.Name, Text: reason})
+		}
 	}
 	c.Skips = firstOf(skips)
 	return c
@@ -101,25 +107,9 @@ func shares(mirror string, counts map[api.PartitionState]int64, partitions int64
 	return list
 }
 
-func (c card) failingOver() bool { return c.FailedOver && !c.Settled }
-
-// verdict is a mirror's readiness in a few words.
-type verdict struct {
-	Text string
-	Tone tone
-}
-
-// Verdict says whether the mirror could fail over now.
-func (c card) Verdict() verdict {
-	switch {
-	case c.failingOver():
-		return verdict{"Failing over", busy}
-	case c.FailedOver:
-		return verdict{"Failed over", over}
-	case c.FailoverReady:
-		return verdict{"Ready for failover", good}
-	}
-	return verdict{"Not ready for failover", bad}
+// FailedOver reports that nothing more is copied.
+func (c card) FailedOver() bool {
+	return c.Failover.Outlook == api.OutlookDone || c.Failover.Outlook == api.OutlookUnderWay
 }
 
 // listing is the beginning of a list that may be very long.

@@ -15,12 +15,10 @@ const (
 	chartHeight = 100
 )
 
-// chart is one measure of a mirror's lag: now, and over the last minutes.
+// chart is one measure of a mirror's lag over the last minutes.
 type chart struct {
-	Title, Now, Peak, Top string
-	// Partial is set if the true value may be above Now, and Rising if Now is above the samples' Peak.
-	Partial, Rising bool
-	Minutes         int
+	Title, Peak, Top string
+	Minutes          int
 	// Line, Area and Shade are SVG paths. Shade covers the times of partial or missing samples.
 	Line, Area, Shade string
 }
@@ -39,21 +37,18 @@ var measures = []measure{
 	{"Lag in time", func(l trend.Lag) float64 { return l.Seconds }, seconds, roundUpSeconds},
 }
 
-func charts(now trend.Lag, history []trend.Sample) []chart {
+func charts(history []trend.Sample) []chart {
 	list := make([]chart, len(measures))
 	for i, m := range measures {
-		list[i] = chart{Title: m.title, Now: m.format(m.value(now)), Partial: now.Partial()}
-		if now.Partial() && m.value(now) == 0 {
-			list[i].Now, list[i].Partial = "Unknown", false
-		}
+		list[i] = chart{Title: m.title}
 		if len(history) > 0 {
-			list[i].draw(m, now, history)
+			list[i].draw(m, history)
 		}
 	}
 	return list
 }
 
-func (c *chart) draw(m measure, now trend.Lag, history []trend.Sample) {
+func (c *chart) draw(m measure, history []trend.Sample) {
 	end := history[len(history)-1].At
 	// A young engine's few samples would be a speck on the full span.
 	window := min(end.Sub(history[0].At).Truncate(time.Minute)+time.Minute, trend.Span)
@@ -66,7 +61,6 @@ func (c *chart) draw(m measure, now trend.Lag, history []trend.Sample) {
 	}
 	top := m.top(peak)
 	c.Minutes, c.Peak, c.Top = int(window.Minutes()), m.format(peak), m.format(top)
-	c.Rising = m.value(now) > peak
 
 	x := func(at time.Time) float64 { return chartWidth * (1 - float64(end.Sub(at))/float64(window)) }
 	var points, shade strings.Builder

@@ -9,7 +9,7 @@ import (
 )
 
 var formats = template.FuncMap{
-	"count": count, "plural": plural, "seconds": seconds, "ago": ago, "words": words, "brief": brief,
+	"count": count, "plural": plural, "seconds": seconds, "ago": ago, "words": words,
 	"tone": stateTone, "guaranteeTone": guaranteeTone, "remarks": remarks, "join": strings.Join, "odd": func(i int) bool { return i%2 == 1 },
 }
 
@@ -53,6 +53,8 @@ func ago(t time.Time) string {
 	return seconds(max(time.Since(t), 0).Round(time.Second).Seconds()) + " ago"
 }
 
+func instant(t time.Time) string { return t.UTC().Format("2 Jan 15:04:05 UTC") }
+
 // words turns a name such as source_unavailable into a heading.
 func words(name string) string {
 	if name == "acls" {
@@ -60,13 +62,4 @@ func words(name string) string {
 	}
 	first := min(len(name), 1)
 	return strings.ToUpper(name[:first]) + strings.ReplaceAll(name[first:], "_", " ")
-}
-
-// brief returns the beginning of a long text, and "" for one that can be shown whole.
-func brief(text string) string {
-	const most = 130
-	if runes := []rune(text); len(runes) > 2*most {
-		return string(runes[:most]) + "…"
-	}
-	return ""
 }

@@ -4,6 +4,7 @@ package page
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"embed"
 	"html/template"
@@ -60,7 +61,7 @@ func Register(mux *http.ServeMux, look func(context.Context) (Picture, error)) {
 			render(w, http.StatusServiceUnavailable, view{Unavailable: err})
 			return
 		}
-		render(w, http.StatusOK, newView(picture, wanted))
+		render(w, http.StatusOK, newView(picture, wanted, newShell(r)))
 	})
 	for _, path := range []string{"/assets/page.css", "/assets/page.js", "/assets/icon.svg"} {
 		mux.Handle("GET "+path, http.FileServerFS(files))
@@ -89,27 +90,19 @@ type view struct {
 	DestinationClusterID string
 	Peers                []Peer
 	Cards                []card
-	// Running counts the mirrors that have not failed over, and Ready those of them that could.
-	Running, Ready int
-	Table          table
+	Table                table
+	Shell                shell
 }
 
-func newView(picture Picture, wanted filter) view {
-	v := view{DestinationClusterID: picture.DestinationClusterID, Peers: picture.Peers, Table: newTable(picture.Mirrors, wanted)}
+func newView(picture Picture, wanted filter, sh shell) view {
+	v := view{DestinationClusterID: picture.DestinationClusterID, Peers: picture.Peers, Table: newTable(picture.Mirrors, wanted), Shell: sh}
 	for _, mirror := range picture.Mirrors {
-		c := newCard(mirror)
-		v.Cards = append(v.Cards, c)
-		if !c.FailedOver {
-			v.Running++
-		}
-		if c.FailoverReady {
-			v.Ready++
-		}
+		v.Cards = append(v.Cards, newCard(mirror, sh))
 	}
 	return v
 }
 
-// Headline answers the question that the page is opened for.
+// Headline answers the question that the page is opened for, for the mirror that most needs a look.
 func (v view) Headline() string {
 	switch {
 	case v.BadAddress != nil:
@@ -118,16 +111,27 @@ func (v view) Headline() string {
 		return "The engine is not ready"
 	case len(v.Cards) == 0:
 		return "No mirrors yet"
-	case slices.ContainsFunc(v.Cards, card.failingOver):
-		return "A failover is under way"
-	case v.Running == 0:
-		return "Every mirror has failed over"
-	case v.Ready == v.Running:
-		return plural(v.Ready, "mirror") + " ready for failover"
-	case v.Ready == 0:
-		return plural(v.Running, "mirror") + " not ready for failover"
 	}
-	return count(int64(v.Running-v.Ready)) + " of " + plural(v.Running, "mirror") + " not ready for failover"
+	first := slices.MinFunc(v.Cards, func(a, b card) int { return cmp.Compare(a.Verdict.urgency, b.Verdict.urgency) })
+	counts := map[urgency]int{}
+	for _, c := range v.Cards {
+		counts[c.Verdict.urgency]++
+	}
+	switch urgency := first.Verdict.urgency; {
+	case urgency == sound:
+		return plural(counts[sound], "mirror") + " can fail over now"
+	case urgency == flawed && counts[flawed] == 1:
+		return plural(counts[sound]+1, "mirror") + " can fail over now, but " + first.Mirror + " needs attention"
+	case urgency == flawed:
+		return plural(counts[sound]+counts[flawed], "mirror") + " can fail over now, but " + count(int64(counts[flawed])) + " need attention"
+	case counts[urgency] == 1:
+		return first.Mirror + ": " + first.Failover.Headline()
+	case urgency == failedOver:
+		// Each has its own loss.
+		return plural(counts[urgency], "mirror") + " have failed over"
+	default:
+		return first.Mirror + " and " + count(int64(counts[urgency]-1)) + " more: " + first.Failover.Headline()
+	}
 }
 
 // Engines counts this engine and the others that hold shards.

@@ -17,7 +17,7 @@ const rowsPerPage = 50
 type filter struct {
 	Mirror string
 	State  api.PartitionState
-	// Text is looked for in the topic, the cause and the error.
+	// Text is looked for in the partition's name, such as orders-1, its cause, its error and its remarks.
 	Text string
 	// ByName orders by topic and partition; otherwise the worst come first.
 	ByName bool
@@ -61,7 +61,7 @@ func (f filter) link() string {
 func (f filter) admits(p *api.PartitionStatus) bool {
 	holds := func(text string) bool { return strings.Contains(strings.ToLower(text), strings.ToLower(f.Text)) }
 	return (f.Mirror == "" || f.Mirror == p.Mirror) && (f.State == "" || f.State == p.State) &&
-		(f.Text == "" || holds(p.Topic) || holds(string(p.Cause)) || holds(p.ErrorMessage))
+		(f.Text == "" || holds(api.PartitionLabel(p.Topic, p.Partition)) || holds(string(p.Cause)) || holds(p.Detail()) || slices.ContainsFunc(remarks(p), holds))
 }
 
 func (f filter) compare(a, b *api.PartitionStatus) int {
@@ -117,6 +117,12 @@ func (t table) Turn(pages int) string {
 	return t.Filter.link()
 }
 
+// The beginnings of the remarks that a card links to.
+const (
+	gapRemark  = "offset gap:"
+	tailRemark = "kept tail:"
+)
+
 // remarks says what a partition's columns do not.
 func remarks(p *api.PartitionStatus) []string {
 	var list []string
@@ -132,6 +138,12 @@ func remarks(p *api.PartitionStatus) []string {
 	}
 	if p.LostOffsets > 0 {
 		list = append(list, "lost "+count(p.LostOffsets)+" of its offsets, which the source expired before they were copied")
+	}
+	if gap := p.OffsetGap; gap != nil {
+		list = append(list, gapRemark+" the stop skipped offsets "+count(gap.From)+" to "+count(gap.To-1))
+	}
+	for _, tail := range p.KeptTails {
+		list = append(list, tailRemark+" "+tail.Describe())
 	}
 	if p.Merging {
 		list = append(list, "merges batches to keep up")
