@@ -13,9 +13,19 @@ import (
 // The engine does not tell an empty string or list from none, so the schema refuses empty ones.
 type (
 	sourceModel struct {
-		BootstrapServers []string   `tfsdk:"bootstrap_servers"`
-		TLS              *tlsModel  `tfsdk:"tls"`
-		SASL             *saslModel `tfsdk:"sasl"`
+		BootstrapServers []string          `tfsdk:"bootstrap_servers"`
+		TLS              *tlsModel         `tfsdk:"tls"`
+		SASL             *saslModel        `tfsdk:"sasl"`
+		ClientID         types.String      `tfsdk:"client_id"`
+		Rack             types.String      `tfsdk:"rack"`
+		BrokerAddresses  map[string]string `tfsdk:"broker_addresses"`
+		Proxy            *proxyModel       `tfsdk:"proxy"`
+	}
+	proxyModel struct {
+		URL             string       `tfsdk:"url"`
+		Username        types.String `tfsdk:"username"`
+		Password        types.String `tfsdk:"password_wo"`
+		PasswordVersion *int64       `tfsdk:"password_wo_version"`
 	}
 	tlsModel struct {
 		CACert                   types.String `tfsdk:"ca_cert"`
@@ -24,6 +34,7 @@ type (
 		ClientKeyVersion         *int64       `tfsdk:"client_key_wo_version"`
 		ServerName               types.String `tfsdk:"server_name"`
 		SkipHostnameVerification types.Bool   `tfsdk:"skip_hostname_verification"`
+		MinVersion               types.String `tfsdk:"min_version"`
 	}
 	saslModel struct {
 		Mechanism       api.Mechanism  `tfsdk:"mechanism"`
@@ -79,12 +90,20 @@ func sourceToAPI(ctx context.Context, values sourceValues) (api.Source, diag.Dia
 	}
 	var model sourceModel
 	diags := from.As(ctx, &model, basetypes.ObjectAsOptions{})
-	return api.Source{BootstrapServers: model.BootstrapServers, TLS: ifSet(model.TLS, tlsModel.spec), SASL: ifSet(model.SASL, saslModel.spec)}, diags
+	return api.Source{
+		BootstrapServers: model.BootstrapServers, TLS: ifSet(model.TLS, tlsModel.spec), SASL: ifSet(model.SASL, saslModel.spec),
+		ClientID: model.ClientID.ValueString(), Rack: model.Rack.ValueString(),
+		BrokerAddresses: model.BrokerAddresses, Proxy: ifSet(model.Proxy, proxyModel.spec),
+	}, diags
 }
 
 // sourceFromAPI returns the attribute for a stored source. prior gives the type, and is null on import.
 func sourceFromAPI(ctx context.Context, source api.Source, prior types.Object) (types.Object, diag.Diagnostics) {
-	model := sourceModel{BootstrapServers: source.BootstrapServers, TLS: ifSet(source.TLS, storedTLS), SASL: ifSet(source.SASL, storedSASL)}
+	model := sourceModel{
+		BootstrapServers: source.BootstrapServers, TLS: ifSet(source.TLS, storedTLS), SASL: ifSet(source.SASL, storedSASL),
+		ClientID: optionalString(source.ClientID), Rack: optionalString(source.Rack),
+		BrokerAddresses: source.BrokerAddresses, Proxy: ifSet(source.Proxy, storedProxy),
+	}
 	return types.ObjectValueFrom(ctx, prior.AttributeTypes(ctx), model)
 }
 
@@ -98,11 +117,20 @@ func ifSet[From, To any](value *From, convert func(From) To) *To {
 // secret is empty for a value that is unset or not known yet.
 func secret(value types.String) api.Secret { return api.Secret(value.ValueString()) }
 
+func (m proxyModel) spec() api.Proxy {
+	return api.Proxy{URL: m.URL, Username: m.Username.ValueString(), Password: secret(m.Password), PasswordVersion: m.PasswordVersion}
+}
+
+func storedProxy(p api.Proxy) proxyModel {
+	return proxyModel{URL: p.URL, Username: optionalString(p.Username), PasswordVersion: p.PasswordVersion}
+}
+
 func (m tlsModel) spec() api.TLS {
 	return api.TLS{
 		CACert: m.CACert.ValueString(), ClientCert: m.ClientCert.ValueString(),
 		ClientKey: secret(m.ClientKey), ClientKeyVersion: m.ClientKeyVersion,
 		ServerName: m.ServerName.ValueString(), SkipHostnameVerification: m.SkipHostnameVerification.ValueBool(),
+		MinVersion: api.TLSVersion(m.MinVersion.ValueString()),
 	}
 }
 
@@ -110,6 +138,7 @@ func storedTLS(t api.TLS) tlsModel {
 	return tlsModel{
 		CACert: optionalString(t.CACert), ClientCert: optionalString(t.ClientCert), ClientKeyVersion: t.ClientKeyVersion,
 		ServerName: optionalString(t.ServerName), SkipHostnameVerification: types.BoolValue(t.SkipHostnameVerification),
+		MinVersion: optionalString(string(t.MinVersion)),
 	}
 }
 

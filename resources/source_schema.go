@@ -18,9 +18,28 @@ func sourceAttribute() schema.SingleNestedAttribute {
 	return schema.SingleNestedAttribute{
 		MarkdownDescription: "How the engine reaches the source cluster. It never writes there. New settings are tried before they replace the old. " +
 			"The attributes that end in `_wo` are write-only: neither plan nor state holds them. They are sent whenever anything else in `source` changes.",
-		Required:   true,
-		Attributes: map[string]schema.Attribute{"bootstrap_servers": servers, "tls": tlsAttribute(), "sasl": saslAttribute()},
+		Required: true,
+		Attributes: map[string]schema.Attribute{
+			"bootstrap_servers": servers,
+			"tls":               tlsAttribute(),
+			"sasl":              saslAttribute(),
+			"client_id":         wordAttribute("The engine's client ID in the source's quotas and logs. Default: `" + api.DefaultClientID + "`."),
+			"rack": wordAttribute("The `broker.rack` nearest to the engine. Records are then fetched from a replica there, " +
+				"if the source's brokers have a `replica.selector.class`. Compacted topics are always read from their leaders."),
+			"broker_addresses": wordMapAttribute("Maps a bootstrap server or an advertised address to the one at which the engine reaches it, " +
+				"both as `host:port`. TLS still verifies the advertised name."),
+			"proxy": proxyAttribute(),
+		},
 	}
+}
+
+func proxyAttribute() schema.SingleNestedAttribute {
+	return groupAttribute("A proxy for every connection to the source's brokers and to its token issuer.", map[string]schema.Attribute{
+		"url":                 required(wordAttribute("`socks5://HOST:PORT`, or `http://HOST:PORT` or `https://HOST:PORT` for a proxy that allows CONNECT.")),
+		"username":            wordAttribute("The user, if the proxy asks for one."),
+		"password_wo":         secretAttribute("The password of `username`."),
+		"password_wo_version": versionAttribute("`password_wo`"),
+	})
 }
 
 func tlsAttribute() schema.SingleNestedAttribute {
@@ -31,6 +50,7 @@ func tlsAttribute() schema.SingleNestedAttribute {
 		"client_key_wo_version":      versionAttribute("`client_key_wo`"),
 		"server_name":                wordAttribute("The name to expect in every broker's certificate, in place of the broker's host."),
 		"skip_hostname_verification": switchAttribute("Accept any name in a certificate that `ca_cert` signed."),
+		"min_version":                enumAttribute("The oldest version of TLS to offer; without it, 1.2.", api.TLS12, api.TLS13),
 	})
 }
 
@@ -48,12 +68,7 @@ func saslAttribute() schema.SingleNestedAttribute {
 			"ca_cert":        wordAttribute("CA certificates used to verify the issuer, in PEM."),
 			"assertion_file": engineFileAttribute("a signed client assertion, in place of a client secret"),
 			"token_file":     engineFileAttribute("a ready-made token"),
-			"extensions": schema.MapAttribute{
-				MarkdownDescription: "SASL extensions for the broker, such as `logicalCluster`.",
-				ElementType:         types.StringType,
-				Optional:            true,
-				Validators:          []validator.Map{mapvalidator.SizeAtLeast(1), mapvalidator.NoNullValues()},
-			},
+			"extensions":     wordMapAttribute("SASL extensions for the broker, such as `logicalCluster`."),
 		}),
 		"aws": groupAttribute("For `AWS_MSK_IAM`. Without `username` the engine's own identity signs, which needs `--allow-cloud-identity`.", map[string]schema.Attribute{
 			"session_token_wo": secretAttribute("The session token of temporary keys."),
@@ -93,6 +108,15 @@ func wordsAttribute(description string) schema.ListAttribute {
 		Validators: []validator.List{
 			listvalidator.SizeAtLeast(1), listvalidator.NoNullValues(), listvalidator.ValueStringsAre(checkedBy(notEmpty)),
 		},
+	}
+}
+
+func wordMapAttribute(description string) schema.MapAttribute {
+	return schema.MapAttribute{
+		MarkdownDescription: description,
+		ElementType:         types.StringType,
+		Optional:            true,
+		Validators:          []validator.Map{mapvalidator.SizeAtLeast(1), mapvalidator.NoNullValues()},
 	}
 }
 

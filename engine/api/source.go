@@ -12,6 +12,14 @@ type Source struct {
 	BootstrapServers []string `json:"bootstrapServers"`
 	TLS              *TLS     `json:"tls,omitempty"`
 	SASL             *SASL    `json:"sasl,omitempty"`
+	// ClientID names the engine in the source's quotas and logs. The default is [DefaultClientID].
+	ClientID string `json:"clientId,omitempty"`
+	// Rack is where the engine runs, as a broker.rack. Records then come from the replica that a partition's leader names for it.
+	Rack string `json:"rack,omitempty"`
+	// BrokerAddresses maps a bootstrap server or an advertised address to the one that reaches it, both as host:port.
+	// TLS and SASL still go by the first.
+	BrokerAddresses map[string]string `json:"brokerAddresses,omitempty"`
+	Proxy           *Proxy            `json:"proxy,omitempty"`
 }
 
 // Secret is a credential. Only JSON shows its value; fmt and slog do not.
@@ -38,7 +46,18 @@ type TLS struct {
 	ServerName string `json:"serverName,omitempty"`
 	// SkipHostnameVerification accepts any name in a certificate that CACert signed.
 	SkipHostnameVerification bool `json:"skipHostnameVerification,omitempty"`
+	// MinVersion is the oldest version that is offered. The default is [TLS12].
+	MinVersion TLSVersion `json:"minVersion,omitempty"`
 }
+
+// TLSVersion is a version of TLS, under Java's name for it.
+type TLSVersion string
+
+// The versions of TLS.
+const (
+	TLS12 TLSVersion = "TLSv1.2"
+	TLS13 TLSVersion = "TLSv1.3"
+)
 
 // Mechanism is a SASL mechanism, under Kafka's name for it.
 type Mechanism string

@@ -17,6 +17,9 @@ func (s *Source) SecretFields() []SecretField {
 	if t := s.TLS; t != nil && t.ClientCert != "" {
 		fields = append(fields, SecretField{"tls.clientKey", &t.ClientKey, t.ClientKeyVersion, true})
 	}
+	if p := s.Proxy; p != nil && p.Username != "" {
+		fields = append(fields, SecretField{"proxy.password", &p.Password, p.PasswordVersion, true})
+	}
 	sasl := s.SASL
 	if sasl == nil {
 		return fields
@@ -40,7 +43,7 @@ func (s *SASL) takesPassword() bool {
 
 // Clone returns a copy whose secrets can be set without touching the original's.
 func (s Source) Clone() Source {
-	s.TLS = clonePointer(s.TLS)
+	s.TLS, s.Proxy = clonePointer(s.TLS), clonePointer(s.Proxy)
 	if s.SASL = clonePointer(s.SASL); s.SASL != nil {
 		s.SASL.AWS = clonePointer(s.SASL.AWS)
 		s.SASL.Kerberos = clonePointer(s.SASL.Kerberos)
@@ -53,6 +56,9 @@ func (s Source) WithoutSecrets() Source {
 	s = s.Clone()
 	if s.TLS != nil {
 		s.TLS.ClientKey = ""
+	}
+	if s.Proxy != nil {
+		s.Proxy.Password = ""
 	}
 	if s.SASL == nil {
 		return s
@@ -67,7 +73,7 @@ func (s Source) WithoutSecrets() Source {
 	return s
 }
 
-func clonePointer[T TLS | SASL | AWS | Kerberos](p *T) *T {
+func clonePointer[T TLS | SASL | AWS | Kerberos | Proxy](p *T) *T {
 	if p == nil {
 		return nil
 	}

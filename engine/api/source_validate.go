@@ -19,6 +19,8 @@ const (
 	MaxSourceText = 2048
 	// MaxSourceDocument bounds certificates, a secret or a krb5.conf. A system's whole trust store fits.
 	MaxSourceDocument = 256 << 10
+	// maxClientID is the longest that the engine's Kafka client takes.
+	maxClientID = 256
 )
 
 // SourceError is a setting of a [Source] that cannot be used. It never quotes a secret.
@@ -45,19 +47,28 @@ func sourceFault(faulty bool, field, message string) *SourceError {
 
 // Validate returns the first fault as a *[SourceError]. A secret that was left out is no fault.
 func (s Source) Validate() error {
-	if fault := cmp.Or(s.checkSizes(), checkServers(s.BootstrapServers), s.TLS.check(), s.SASL.check()); fault != nil {
+	fault := cmp.Or(
+		s.checkSizes(), checkServers(s.BootstrapServers), s.TLS.check(), s.SASL.check(),
+		checkLabel("clientId", s.ClientID), checkLabel("rack", s.Rack), checkBrokerAddresses(s.BrokerAddresses), s.Proxy.check(),
+	)
+	if fault != nil {
 		return fault
 	}
 	return nil
 }
 
 func (s Source) checkSizes() *SourceError {
-	t, sasl := cmp.Or(s.TLS, &TLS{}), cmp.Or(s.SASL, &SASL{})
+	t, sasl, proxy := cmp.Or(s.TLS, &TLS{}), cmp.Or(s.SASL, &SASL{}), cmp.Or(s.Proxy, &Proxy{})
 	oauth, aws, kerberos := cmp.Or(sasl.OAuth, &OAuth{}), cmp.Or(sasl.AWS, &AWS{}), cmp.Or(sasl.Kerberos, &Kerberos{})
 	for _, f := range []struct {
 		field, value string
 		limit        int
 	}{
+		{"clientId", s.ClientID, maxClientID},
+		{"rack", s.Rack, MaxSourceText},
+		{"proxy.url", proxy.URL, MaxSourceText},
+		{"proxy.username", proxy.Username, MaxSourceText},
+		{"proxy.password", string(proxy.Password), MaxSourceText},
 		{"tls.caCert", t.CACert, MaxSourceDocument},
 		{"tls.clientCert", t.ClientCert, MaxSourceDocument},
 		{"tls.clientKey", string(t.ClientKey), MaxSourceDocument},
@@ -95,16 +106,24 @@ func checkServers(servers []string) *SourceError {
 		return &SourceError{"bootstrapServers", fmt.Sprintf("needs 1 to %d brokers, each as host:port", MaxBootstrapServers)}
 	}
 	for _, server := range servers {
-		if strings.Contains(server, "@") {
-			return &SourceError{"bootstrapServers", "an address is host:port and holds no credentials; put them under sasl"}
-		}
-		host, port, err := net.SplitHostPort(server)
-		number, _ := strconv.ParseUint(port, 10, 32)
-		if err != nil || number == 0 || number > 65535 || !hostName.MatchString(host) {
-			return &SourceError{"bootstrapServers", fmt.Sprintf("%.300q is not host:port; give each broker as an item of its own, without a scheme", server)}
+		if fault := checkAddress("bootstrapServers", server); fault != nil {
+			return fault
 		}
 	}
 	return nil
+}
+
+func checkAddress(field, address string) *SourceError {
+	return cmp.Or(
+		sourceFault(strings.Contains(address, "@"), field, "an address is host:port and holds no credentials; put them under sasl"),
+		sourceFault(!validAddress(address), field, fmt.Sprintf("%.300q is not host:port; give each broker as an item of its own, without a scheme", address)),
+	)
+}
+
+func validAddress(address string) bool {
+	host, port, err := net.SplitHostPort(address)
+	number, _ := strconv.ParseUint(port, 10, 32)
+	return err == nil && number > 0 && number <= 65535 && hostName.MatchString(host)
 }
 
 // checkCertificates refuses a key among certificates, because certificates are stored and shown as they are.
@@ -127,6 +146,7 @@ func (t *TLS) check() *SourceError {
 		sourceFault(t.SkipHostnameVerification && t.CACert == "", "tls.skipHostnameVerification",
 			"needs the cluster's own CA certificate: with the system's CA certificates, any publicly signed certificate would be accepted"),
 		sourceFault(t.SkipHostnameVerification && t.ServerName != "", "tls.serverName", "is not checked when hostname verification is skipped; set one of them"),
+		sourceFault(!slices.Contains([]TLSVersion{"", TLS12, TLS13}, t.MinVersion), "tls.minVersion", fmt.Sprintf("must be %s or %s", TLS12, TLS13)),
 	)
 }
 

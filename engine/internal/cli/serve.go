@@ -155,6 +155,9 @@ func (f *serveFlags) resolveDestination() error {
 		if settings, warnings, err = clientprops.ReadClient(f.commandConfig, settings.BootstrapServers); err != nil {
 			return fmt.Errorf("--command-config: %w", err)
 		}
+		if settings.Rack != "" {
+			warnings = append(warnings, "client.rack has no effect on the destination, where the engine uses only the leaders")
+		}
 		for _, warning := range warnings {
 			f.config.Log.Warn(warning, "file", f.commandConfig)
 		}

@@ -29,7 +29,10 @@ func read(path string, take func(*settings) error) (warnings []string, err error
 	if err != nil {
 		return nil, err
 	}
-	if warnings, err = decode(data, take); err != nil {
+	if err = refuseMirrorMaker(data); err == nil {
+		warnings, err = decode(data, take)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return warnings, nil
@@ -49,7 +52,10 @@ func decode(data []byte, take func(*settings) error) (warnings []string, err err
 }
 
 func (s *settings) source() api.Source {
-	source := api.Source{BootstrapServers: Servers(s.take("bootstrap.servers"))}
+	source := api.Source{
+		BootstrapServers: Servers(s.take("bootstrap.servers")), ClientID: s.take("client.id"), Rack: s.take("client.rack"),
+		BrokerAddresses: s.brokerAddresses(), Proxy: s.proxy(),
+	}
 	protocol := s.choose("security.protocol", "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 	if strings.HasSuffix(protocol, "SSL") {
 		source.TLS = s.tls()
@@ -91,6 +97,12 @@ var listItem = regexp.MustCompile(`(?:\\.|\{[\d,]*\}|\[[^\]]*\]|[^,])+`)
 // fieldKeys names the property behind a field of the spec. The first prefix that fits holds.
 var fieldKeys = [][2]string{
 	{"source.bootstrapServers", "bootstrap.servers"},
+	{"source.clientId", "client.id"},
+	{"source.rack", "client.rack"},
+	{"source.brokerAddresses", addressesKey},
+	{"source.proxy.url", "proxy.url"},
+	{"source.proxy.username", "proxy.username"},
+	{"source.proxy.password", "proxy.password"},
 	{"source.tls.caCert", "the trust store"},
 	{"source.tls.client", "the key store"},
 	{"source.sasl.oauth.token", "sasl.oauthbearer.token.endpoint.url"},

@@ -165,7 +165,7 @@ func TestWhatAffectsSecurityIsAnError(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                      "bootstrap.servers: needs",
 		scram + "ssl.cipher.suites=X":           "ssl.cipher.suites concerns security",
-		scram + "ssl.enabled.protocols=TLSv1.3": "leaves out TLSv1.2",
+		scram + "ssl.enabled.protocols=TLSv1.1": "needs TLSv1.2 or TLSv1.3",
 		scram + "ssl.truststore.location=missing":  "ssl.truststore.location: open missing",
 		scram + "sasl.login.class=x.Own":           "sasl.login.class concerns security",
 		scram + "pl4nted":                          "line 7 is not key=value",

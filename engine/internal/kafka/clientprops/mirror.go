@@ -52,6 +52,7 @@ func (m *Mirror) take(s *settings) error {
 	if m.TopicsGiven = m.Spec.Topics.Include != nil; !m.TopicsGiven {
 		m.Spec.Topics.Include = []string{".*"}
 	}
+	s.refuseUnreadFilters()
 	return m.Spec.Validate()
 }
 
@@ -62,7 +63,7 @@ var (
 
 // patterns is nil for an unset key, which keeps the default. Earlier revisions prefix their keys.
 func (s *settings) patterns(key string) []string {
-	list, found := s.lookup(key, "mirror."+key)
+	list, found := s.filter(key, "mirror."+key)
 	if !found {
 		return nil
 	}
@@ -96,12 +97,12 @@ func (s *settings) acls() api.ACLs {
 
 func (s *settings) rules(kind string) (rules []api.ACLRule, found bool) {
 	key := "acls." + kind
-	list, found := s.lookup(key, "mirror."+key)
+	list, found := s.filter(key, "mirror."+key)
 	texts := strings.Split(list, "||")
 	if !found {
 		// The revision with this spelling joins its rules with commas.
 		key = "mirror.acl." + kind
-		list, found = s.lookup(key)
+		list, found = s.filter(key)
 		texts = splitList(strings.ReplaceAll(list, "||", ","))
 	}
 	for _, text := range texts {

@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/pavlo-v-chernykh/keystore-go/v4"
-	"github.com/youmark/pkcs8"
 	"software.sslmate.com/src/go-pkcs12"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state/secrets"
@@ -127,7 +126,7 @@ func readJKSIdentity(data []byte, password, keyPassword string) (identity, error
 	return found, nil
 }
 
-var errKeyPassword = errors.New("ssl.key.password does not open the private key, or its cipher is neither AES nor JKS's own")
+var errKeyPassword = errors.New("ssl.key.password does not open the private key, or its cipher is not AES, 3DES or JKS's own")
 
 func readPEMIdentity(blocks []pem.Block, keyPassword string) (identity, error) {
 	found := identity{chain: certificatesOf(blocks)}
@@ -139,11 +138,8 @@ func readPEMIdentity(blocks []pem.Block, keyPassword string) (identity, error) {
 	if found.key = blocks[i].Bytes; blocks[i].Type != "ENCRYPTED PRIVATE KEY" {
 		return found, nil
 	}
-	key, err := pkcs8.ParsePKCS8PrivateKey(found.key, []byte(keyPassword))
-	if err != nil {
-		return identity{}, errKeyPassword
-	}
-	found.key, err = x509.MarshalPKCS8PrivateKey(key)
+	var err error
+	found.key, err = decryptKey(found.key, keyPassword)
 	return found, err
 }
 

@@ -14,9 +14,7 @@ func (s *settings) tls() *api.TLS {
 	settings.ClientCert, settings.ClientKey = s.keyStore()
 
 	s.choose("ssl.protocol", "TLS", "TLSv1.2", "TLSv1.3")
-	if enabled := s.take("ssl.enabled.protocols"); enabled != "" && !slices.Contains(splitList(strings.ToUpper(enabled)), "TLSV1.2") {
-		s.failf("ssl.enabled.protocols leaves out TLSv1.2, and the engine always offers TLS 1.2 and 1.3; remove the key, and restrict the versions on the broker")
-	}
+	settings.MinVersion = s.minTLSVersion()
 	const identification = "ssl.endpoint.identification.algorithm"
 	if algorithm, set := s.lookup(identification); set && !strings.EqualFold(algorithm, "https") {
 		switch {
@@ -29,6 +27,18 @@ func (s *settings) tls() *api.TLS {
 		}
 	}
 	return settings
+}
+
+// minTLSVersion is empty for the default.
+func (s *settings) minTLSVersion() api.TLSVersion {
+	enabled := splitList(strings.ToUpper(s.take("ssl.enabled.protocols")))
+	switch {
+	case len(enabled) == 0 || slices.Contains(enabled, "TLSV1.2"):
+		return ""
+	case !slices.Contains(enabled, "TLSV1.3"):
+		s.failf("ssl.enabled.protocols needs %s or %s; the engine speaks no older version", api.TLS12, api.TLS13)
+	}
+	return api.TLS13
 }
 
 // store returns a store's bytes, from the file or from the keys that hold PEM inline. Its

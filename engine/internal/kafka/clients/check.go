@@ -1,6 +1,7 @@
 package clients
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -39,7 +40,7 @@ func (c Cluster) Check(ctx context.Context) (clusterID string, err error) {
 		return "", c.explain(ctx, c.servers[i], errs[i], "")
 	}
 	addresses := advertised(metadata)
-	_, errs = c.askAll(ctx, addresses, false)
+	errs = c.askBrokers(ctx, metadata)
 	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
 		return "", c.explain(ctx, addresses[i], errs[i], fmt.Sprintf(
 			"%s answers, but one of its advertised listeners is unreachable (see the broker's advertised.listeners): ", c))
@@ -60,26 +61,49 @@ func dialFailed(err error) bool {
 	return ok && operation.Op == "dial"
 }
 
-// askAll asks all addresses for metadata at once, and returns the error of each. If one is enough, the first answer ends the rest.
+// askBrokers returns the error of each advertised broker. An address that leads to another cluster, as a wrong map can, is one.
+func (c Cluster) askBrokers(ctx context.Context, metadata *kmsg.MetadataResponse) []error {
+	answers, errs := c.askEach(ctx, advertised(metadata), false)
+	for i, answer := range answers {
+		if answer != nil && lookup.Text(answer.ClusterID) != lookup.Text(metadata.ClusterID) {
+			errs[i] = &strangerError{lookup.Text(answer.ClusterID), lookup.Text(metadata.ClusterID)}
+		}
+	}
+	return errs
+}
+
+// strangerError is an answer from a broker of another cluster.
+type strangerError struct{ found, want string }
+
+func (e *strangerError) Error() string {
+	return fmt.Sprintf("the broker there belongs to cluster %s, and not to cluster %s", e.found, e.want)
+}
+
+// askAll is askEach for one answer, which is nil if there is none.
 func (c Cluster) askAll(ctx context.Context, addresses []string, oneIsEnough bool) (metadata *kmsg.MetadataResponse, errs []error) {
+	answers, errs := c.askEach(ctx, addresses, oneIsEnough)
+	return cmp.Or(answers...), errs
+}
+
+// askEach asks all addresses for metadata at once, and returns the answer or error of each. If one is enough, the first answer ends the rest.
+func (c Cluster) askEach(ctx context.Context, addresses []string, oneIsEnough bool) ([]*kmsg.MetadataResponse, []error) {
 	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
-	answers, errs := make([]kmsg.Response, len(addresses)), make([]error, len(addresses))
+	answers, errs := make([]*kmsg.MetadataResponse, len(addresses)), make([]error, len(addresses))
 	var group sync.WaitGroup
 	for i, address := range addresses {
 		group.Go(func() {
-			if answers[i], errs[i] = c.ask(ctx, address, lookup.Metadata([]string{})); errs[i] == nil && oneIsEnough {
+			answer, err := c.ask(ctx, address, lookup.Metadata([]string{}))
+			if errs[i] = err; err != nil {
+				return
+			}
+			if answers[i], _ = answer.(*kmsg.MetadataResponse); oneIsEnough {
 				cancel()
 			}
 		})
 	}
 	group.Wait()
-	for i, err := range errs {
-		if err == nil {
-			metadata, _ = answers[i].(*kmsg.MetadataResponse)
-		}
-	}
-	return metadata, errs
+	return answers, errs
 }
 
 // ask sends one request on a connection of its own.
@@ -106,13 +130,14 @@ func (c Cluster) explain(ctx context.Context, address string, err error, preambl
 	if advice == "" && mayBeConnection(err) {
 		advice = c.probe(ctx, address, err)
 	}
+	where := preamble + c.route.describe(address)
 	if advice == "" {
-		return &diagnosis{fmt.Sprintf("%s%s: %v", preamble, address, err), err}
+		return &diagnosis{fmt.Sprintf("%s: %v", where, err), err}
 	}
-	if _, guess := errors.AsType[*kgo.ErrFirstReadEOF](err); guess {
-		return &diagnosis{fmt.Sprintf("%s%s: %s", preamble, address, advice), err}
+	if _, guess := errors.AsType[*kgo.ErrFirstReadEOF](err); guess || strings.Contains(err.Error(), advice) {
+		return &diagnosis{fmt.Sprintf("%s: %s", where, advice), err}
 	}
-	return &diagnosis{fmt.Sprintf("%s%s: %s (%v)", preamble, address, advice, err), err}
+	return &diagnosis{fmt.Sprintf("%s: %s (%v)", where, advice, err), err}
 }
 
 // noMechanism is for a SASL handshake that only asks. Every listener answers one, with or without SASL.
@@ -129,7 +154,7 @@ func (c Cluster) probe(ctx context.Context, address string, err error) string {
 	if c.auth != nil {
 		mechanism = c.auth.Name()
 	}
-	response, err := Cluster{tls: c.tls}.ask(ctx, address, &kmsg.SASLHandshakeRequest{Mechanism: mechanism})
+	response, err := c.anonymous(c.tls).ask(ctx, address, &kmsg.SASLHandshakeRequest{Mechanism: mechanism})
 	if handshake, ok := response.(*kmsg.SASLHandshakeResponse); ok && err == nil {
 		return c.adviseSASL(handshake)
 	}
@@ -139,7 +164,15 @@ func (c Cluster) probe(ctx context.Context, address string, err error) string {
 	if ctx.Err() != nil {
 		return "no answer came in time; check the address, routes and firewalls, and that the broker is not frozen"
 	}
+	if !c.route.direct(address) {
+		return "the listener does not answer as a Kafka broker; check the port, and that the tunnel's far end reaches the broker"
+	}
 	return "the listener does not answer as a Kafka broker; check the port"
+}
+
+// anonymous returns the cluster without SASL, and with other TLS settings.
+func (c Cluster) anonymous(config *tls.Config) Cluster {
+	return Cluster{route: c.route, clientID: c.clientID, tls: config}
 }
 
 func (c Cluster) adviseSASL(handshake *kmsg.SASLHandshakeResponse) string {
@@ -160,16 +193,18 @@ func (c Cluster) adviseSASL(handshake *kmsg.SASLHandshakeResponse) string {
 
 func (c Cluster) probeTransport(ctx context.Context, address string) string {
 	if c.tls != nil {
-		if _, err := (Cluster{}).ask(ctx, address, &kmsg.SASLHandshakeRequest{Mechanism: noMechanism}); err == nil {
+		if _, err := c.anonymous(nil).ask(ctx, address, &kmsg.SASLHandshakeRequest{Mechanism: noMechanism}); err == nil {
 			return "the listener speaks plaintext, and TLS is configured; turn TLS off, or use the port of a TLS listener"
 		}
 	}
-	speaksTLS, wantsCertificate := probeTLS(ctx, address)
+	version, wantsCertificate := c.probeTLS(ctx, address)
 	switch {
-	case !speaksTLS:
+	case version == 0:
 		return ""
 	case c.tls == nil:
 		return "the listener speaks TLS, and plaintext is configured; turn TLS on (tls = {}, or security.protocol=SSL or SASL_SSL)"
+	case version < c.tls.MinVersion:
+		return "the listener does not offer TLS 1.3; add it to the broker's ssl.enabled.protocols, or allow TLSv1.2 (min_version, or ssl.enabled.protocols)"
 	case !wantsCertificate:
 		return ""
 	case c.tls.GetClientCertificate == nil:
@@ -179,21 +214,21 @@ func (c Cluster) probeTransport(ctx context.Context, address string) string {
 	}
 }
 
-// probeTLS only does the handshake and sends no data, so it need not verify the peer.
-func probeTLS(ctx context.Context, address string) (speaksTLS, wantsCertificate bool) {
-	dialer := tls.Dialer{Config: &tls.Config{
+// probeTLS only does the handshake and sends no data, so it need not verify the peer. Without TLS, the version is 0.
+func (c Cluster) probeTLS(ctx context.Context, address string) (version uint16, wantsCertificate bool) {
+	trustful := c.anonymous(&tls.Config{
 		InsecureSkipVerify: true,
-		VerifyConnection: func(tls.ConnectionState) error {
-			speaksTLS = true
+		VerifyConnection: func(state tls.ConnectionState) error {
+			version = state.Version
 			return nil
 		},
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 			wantsCertificate = true
 			return &tls.Certificate{}, nil
 		},
-	}}
-	if conn, err := dialer.DialContext(ctx, "tcp", address); err == nil {
+	})
+	if conn, err := trustful.dial(ctx, "tcp", address); err == nil {
 		_ = conn.Close()
 	}
-	return speaksTLS, wantsCertificate
+	return version, wantsCertificate
 }

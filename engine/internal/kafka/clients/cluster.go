@@ -5,6 +5,7 @@
 package clients
 
 import (
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"log/slog"
@@ -22,12 +23,15 @@ import (
 // Its copies share their cached tokens, their last diagnosis, and what they know of the brokers.
 type Cluster struct {
 	servers []string
+	route   route
 	tls     *tls.Config
 	auth    sasl.Mechanism
 	log     kgo.Logger
 	checks  *cached[string]
 	// user is the SASL username, if there is one.
 	user string
+	// clientID and rack are empty unless they were given.
+	clientID, rack string
 
 	addresses *addressBook
 	throttles *Throttles
@@ -52,6 +56,14 @@ func Own(settings api.Source) (Cluster, error) {
 	if err := settings.Validate(); err != nil {
 		return Cluster{}, err
 	}
+	// The append protocol bounds how late a write can arrive by closing its socket. A relay in between could deliver it later.
+	const sourceOnly = "is only for a source; the engine must reach its destination's brokers directly"
+	if settings.Proxy != nil {
+		return Cluster{}, &api.SourceError{Field: "proxy.url", Message: sourceOnly}
+	}
+	if len(settings.BrokerAddresses) > 0 {
+		return Cluster{}, &api.SourceError{Field: "brokerAddresses", Message: sourceOnly}
+	}
 	return newCluster(settings, Allowed{everything: true})
 }
 
@@ -66,12 +78,16 @@ func newCluster(settings api.Source, allowed Allowed) (Cluster, error) {
 		}
 	}
 	cluster := Plaintext(settings.BootstrapServers...)
+	cluster.clientID, cluster.rack = settings.ClientID, settings.Rack
 	var err error
+	if cluster.route, err = newRoute(settings); err != nil {
+		return Cluster{}, err
+	}
 	if cluster.tls, err = newTLS(settings.TLS); err != nil {
 		return Cluster{}, err
 	}
 	if settings.SASL != nil {
-		mechanism, err := newMechanism(settings.SASL, allowed)
+		mechanism, err := newMechanism(settings.SASL, allowed, cluster.route)
 		if err != nil {
 			return Cluster{}, err
 		}
@@ -93,13 +109,16 @@ func (c Cluster) Resending() Cluster {
 	return c
 }
 
+// Rack returns the rack that the engine is in, or "".
+func (c Cluster) Rack() string { return c.rack }
+
 // String names the bootstrap servers.
 func (c Cluster) String() string { return strings.Join(c.servers, ",") }
 
 // NewClient returns a client of its own, which connects on first use. The caller closes it.
 func (c Cluster) NewClient(opts ...kgo.Opt) (*kgo.Client, error) {
 	seeds := slices.Concat(c.servers, c.hangs.standIns(c.servers))
-	base := []kgo.Opt{kgo.SeedBrokers(seeds...), kgo.Dialer(c.dialRenamed), kgo.ClientID("kafka-mirror"), kgo.DisableClientMetrics()}
+	base := []kgo.Opt{kgo.SeedBrokers(seeds...), kgo.Dialer(c.dialRenamed), kgo.ClientID(cmp.Or(c.clientID, api.DefaultClientID)), kgo.DisableClientMetrics()}
 	if c.auth != nil {
 		base = append(base, kgo.SASL(c.auth))
 	}

@@ -127,7 +127,7 @@ func TestClientLogNeitherFloodsNorDescribesRequests(t *testing.T) {
 }
 
 func issuerAt(url string) *issuer {
-	return newIssuer(&api.SASL{Username: "u", Password: password, OAuth: &api.OAuth{TokenURL: url, CACert: authority.CertPEM}}, Allowed{})
+	return newIssuer(&api.SASL{Username: "u", Password: password, OAuth: &api.OAuth{TokenURL: url, CACert: authority.CertPEM}}, Allowed{}, route{})
 }
 
 func TestIssuersRefusalIsReportedWithoutItsBody(t *testing.T) {

@@ -72,7 +72,8 @@ func mayBeConnection(err error) bool {
 		return code == kerr.UnsupportedSaslMechanism || code == kerr.IllegalSaslState
 	}
 	_, credential := errors.AsType[*credentialError](err)
-	return !credential && !errors.Is(err, context.Canceled) && !errors.Is(err, kgo.ErrClientClosed)
+	_, stranger := errors.AsType[*strangerError](err)
+	return !credential && !stranger && !errors.Is(err, context.Canceled) && !errors.Is(err, kgo.ErrClientClosed)
 }
 
 // advise explains the errors that speak for themselves, and returns "" for the rest.
@@ -112,6 +113,9 @@ func adviseCertificate(err error) string {
 }
 
 func adviseDial(err error) string {
+	if refusal, ok := errors.AsType[*proxyError](err); ok {
+		return refusal.message
+	}
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
 		return fmt.Sprintf("the engine cannot resolve the name %s", lookup.Name)
 	}

@@ -75,13 +75,13 @@ type watchedConn struct {
 	cut  context.CancelCauseFunc
 }
 
-func (c *watchedConn) open(ctx context.Context, network, address string) error {
+func (c *watchedConn) open(ctx context.Context, way route, network, address string) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
 	c.writing.set()
 	defer c.writing.clear()
-	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	conn, err := way.dial(ctx, network, address)
 	if err != nil {
 		if c.life.Err() != nil {
 			err = refusedDial(network, address)

@@ -65,16 +65,16 @@ func newHangWatch() *hangWatch {
 	return &hangWatch{conns: map[*watchedConn]struct{}{}, endpoints: map[string]*endpoint{}}
 }
 
-// dial connects directly if there is no watch.
+// dial returns a bare connection if there is no watch.
 func (w *hangWatch) dial(ctx context.Context, cluster Cluster, network, address string) (net.Conn, error) {
 	if w == nil {
-		return new(net.Dialer).DialContext(ctx, network, address)
+		return cluster.route.dial(ctx, network, address)
 	}
 	conn, admitted := w.admit(cluster, address)
 	if !admitted {
 		return nil, refusedDial(network, address)
 	}
-	if err := conn.open(ctx, network, address); err != nil {
+	if err := conn.open(ctx, cluster.route, network, address); err != nil {
 		return nil, err
 	}
 	return conn, nil

@@ -1,9 +1,11 @@
 package clients
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -20,10 +22,10 @@ import (
 // issuerPause is the least time between two requests for a token.
 const issuerPause = time.Second
 
-func newOAuth(auth *api.SASL, allowed Allowed) sasl.Mechanism {
+func newOAuth(auth *api.SASL, allowed Allowed, way route) sasl.Mechanism {
 	token := func(context.Context) (string, error) { return allowed.read(auth.OAuth.TokenFile) }
 	if auth.OAuth.TokenFile == "" {
-		token = newIssuer(auth, allowed).token
+		token = newIssuer(auth, allowed, way).token
 	}
 	return oauth.Oauth(func(ctx context.Context) (oauth.Auth, error) {
 		value, err := token(ctx)
@@ -41,13 +43,30 @@ type issuer struct {
 	last *oauth2.Token
 }
 
-func newIssuer(auth *api.SASL, allowed Allowed) *issuer {
+func newIssuer(auth *api.SASL, allowed Allowed, way route) *issuer {
 	client := &http.Client{
-		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: trusting(auth.OAuth.CACert), DisableKeepAlives: true},
+		Transport: issuerTransport(auth.OAuth, way),
 		// A redirect would take the secret to an address that nobody configured.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	return &issuer{auth: auth, allowed: allowed, client: client, tokens: newCached[string](issuerPause)}
+}
+
+// issuerTransport takes the source's route, if that covers the issuer, and else the proxy of the engine's
+// environment. An issuer without TLS is on loopback, and no route may lead its secret off the machine.
+func issuerTransport(settings *api.OAuth, way route) *http.Transport {
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: trusting(settings.CACert), DisableKeepAlives: true}
+	address, err := url.Parse(settings.TokenURL)
+	if err == nil && address.Scheme == "https" && !way.direct(net.JoinHostPort(address.Hostname(), cmp.Or(address.Port(), "443"))) {
+		transport.Proxy = nil
+		transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+			// The transport lets a dial outlive its request.
+			ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+			defer cancel()
+			return way.dial(ctx, network, address)
+		}
+	}
+	return transport
 }
 
 // token renews at half of a token's life, since a broker ends a session with

@@ -16,7 +16,7 @@ import (
 // below attemptTimeout, so that a check can name the party that is slow.
 const credentialTimeout = 6 * time.Second
 
-func newMechanism(auth *api.SASL, allowed Allowed) (sasl.Mechanism, error) {
+func newMechanism(auth *api.SASL, allowed Allowed, way route) (sasl.Mechanism, error) {
 	scramAuth := func(context.Context) (scram.Auth, error) {
 		password, err := allowed.password(auth)
 		return scram.Auth{User: auth.Username, Pass: password}, err
@@ -32,7 +32,7 @@ func newMechanism(auth *api.SASL, allowed Allowed) (sasl.Mechanism, error) {
 	case api.ScramSHA512:
 		return scram.Sha512(scramAuth), nil
 	case api.OAuthBearer:
-		return newOAuth(auth, allowed), nil
+		return newOAuth(auth, allowed, way), nil
 	case api.AWSMSKIAM:
 		return newIAM(auth, allowed), nil
 	case api.GSSAPI:

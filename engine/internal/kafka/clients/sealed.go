@@ -41,10 +41,19 @@ type recipient struct {
 	KerberosConfig string        `json:"kerberosConfig,omitempty"`
 	// Principal names the realm, and so the KDC.
 	Principal string `json:"principal,omitempty"`
+
+	BrokerAddresses map[string]string `json:"brokerAddresses,omitempty"`
+	ProxyURL        string            `json:"proxyUrl,omitempty"`
 }
 
 func recipientOf(source api.Source) recipient {
 	r := recipient{Servers: slices.Sorted(slices.Values(source.BootstrapServers))}
+	if len(source.BrokerAddresses) > 0 {
+		r.BrokerAddresses = source.BrokerAddresses
+	}
+	if source.Proxy != nil {
+		r.ProxyURL = source.Proxy.URL
+	}
 	if t := source.TLS; t != nil {
 		r.TLS, r.CACert, r.ServerName, r.AnyHostname = true, t.CACert, t.ServerName, t.SkipHostnameVerification
 	}

@@ -134,8 +134,8 @@ func (s *Sources) kept(field api.SecretField, source api.Source, previous *state
 	case !reflect.DeepEqual(before[i].Version, field.Version):
 		return "", "has a new version, and was not given"
 	case !reflect.DeepEqual(recipientOf(source), recipientOf(previous.Spec.Source)):
-		return "", "must be given again: a stored secret is not sent after a change of the bootstrap servers, " +
-			"the trust in their certificates, the mechanism, the token issuer or the Kerberos realm"
+		return "", "must be given again: a stored secret is not sent after a change of the bootstrap servers, the broker addresses, " +
+			"the proxy, the trust in the brokers' certificates, the mechanism, the token issuer or the Kerberos realm"
 	default:
 		return stored[field.Name], ""
 	}

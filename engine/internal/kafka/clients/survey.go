@@ -6,8 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka/lookup"
 )
 
@@ -22,31 +20,34 @@ type Survey struct {
 
 // Broker is an advertised broker. Err is diagnosed, names the address, and is nil if the broker answered.
 type Broker struct {
-	ID      int32
+	ID int32
+	// Address also names the way there, unless that is direct.
 	Address string
+	Rack    string
 	Err     error
 }
 
 // Survey is [Cluster.Check] that does not stop at the first answer or failure.
 func (c Cluster) Survey(ctx context.Context) Survey {
-	metadata, errs := c.diagnoseAll(ctx, c.servers)
+	metadata, errs := c.askAll(ctx, c.servers, false)
+	c.explainAll(ctx, c.servers, errs)
 	survey := Survey{Bootstrap: slices.DeleteFunc(errs, func(err error) bool { return err == nil })}
 	if metadata == nil {
 		return survey
 	}
 	survey.ClusterID = lookup.Text(metadata.ClusterID)
 	addresses := advertised(metadata)
-	_, errs = c.diagnoseAll(ctx, addresses)
-	for i, address := range addresses {
-		survey.Brokers = append(survey.Brokers, Broker{ID: metadata.Brokers[i].NodeID, Address: address, Err: errs[i]})
+	errs = c.askBrokers(ctx, metadata)
+	c.explainAll(ctx, addresses, errs)
+	for i, broker := range metadata.Brokers {
+		survey.Brokers = append(survey.Brokers, Broker{ID: broker.NodeID, Address: c.route.describe(addresses[i]), Rack: lookup.Text(broker.Rack), Err: errs[i]})
 	}
 	slices.SortFunc(survey.Brokers, func(a, b Broker) int { return cmp.Compare(a.ID, b.ID) })
 	return survey
 }
 
-// diagnoseAll is askAll with every error explained.
-func (c Cluster) diagnoseAll(ctx context.Context, addresses []string) (*kmsg.MetadataResponse, []error) {
-	metadata, errs := c.askAll(ctx, addresses, false)
+// explainAll replaces the error of each address by its diagnosis.
+func (c Cluster) explainAll(ctx context.Context, addresses []string, errs []error) {
 	var group sync.WaitGroup
 	for i, err := range errs {
 		if err != nil {
@@ -54,5 +55,4 @@ func (c Cluster) diagnoseAll(ctx context.Context, addresses []string) (*kmsg.Met
 		}
 	}
 	group.Wait()
-	return metadata, errs
 }

@@ -15,6 +15,9 @@ func newTLS(settings *api.TLS) (*tls.Config, error) {
 	}
 	config := trusting(settings.CACert)
 	config.ServerName = settings.ServerName
+	if settings.MinVersion == api.TLS13 {
+		config.MinVersion = tls.VersionTLS13
+	}
 	if settings.SkipHostnameVerification {
 		// Go can only skip both checks, so the chain is checked here.
 		config.InsecureSkipVerify = true
