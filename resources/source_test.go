@@ -81,7 +81,16 @@ func TestEveryLoginAppliesAndImportsWithoutADiff(t *testing.T) {
 		return securedMirror(label, f.source.Listener(securitytest.LoginListener),
 			fmt.Sprintf("tls = { ca_cert = %q }\nsasl = { username = %q, %s }", ca, user, fmt.Sprintf(format, args...)))
 	}
+	hidden := f.source.Listener(securitytest.HiddenListener)
+	inner := strings.Replace(hidden[0], securitytest.HiddenHost, "inner.east.invalid", 1)
+	gateway := securitytest.NewGateway(t, securitytest.GatewayOptions{Scheme: "socks5", User: user, Password: password}, inner)
 	mirrors := map[string]string{
+		"distant": securedMirror("distant", hidden, fmt.Sprintf(`client_id = "west"
+			rack = "a"
+			broker_addresses = { %q = %q }
+			proxy = { url = %q, username = %q, password_wo = %q, password_wo_version = 1 }
+			tls = { ca_cert = %q, min_version = "TLSv1.2" }
+			sasl = { mechanism = "SCRAM-SHA-512", username = %[4]q, password_wo = %[5]q }`, hidden[0], inner, gateway.URL, user, password, ca)),
 		"mutual": securedMirror("mutual", f.source.Listener(securitytest.MutualListener), fmt.Sprintf(
 			`tls = { ca_cert = %q, client_cert = %q, client_key_wo = %q, client_key_wo_version = 0, server_name = "localhost" }`, ca, client.CertPEM, client.KeyPEM)),
 		"plain": login("plain", `mechanism = "PLAIN", password_file = %q`, dir+"/password"),
@@ -123,6 +132,8 @@ func TestFaultyLoginIsRefusedAtPlanAtItsAttribute(t *testing.T) {
 		securedMirror("path", servers, `tls = { ca_cert = "ca.pem" }`),
 		securedMirror("identity", servers, `sasl = { mechanism = "AWS_MSK_IAM" }`),
 		securedMirror("role", servers, `sasl = { mechanism = "AWS_MSK_IAM", aws = { external_id = "x" } }`),
+		securedMirror("proxy", servers, `proxy = { url = "bastion.invalid:1080" }`),
 	)
-	f.TryPlan(t).Refuses(t, `ca_cert = "ca.pem"`, "not a path").Refuses(t, "--allow-cloud-identity").Refuses(t, "needed with an external ID")
+	f.TryPlan(t).Refuses(t, `ca_cert = "ca.pem"`, "not a path").Refuses(t, "--allow-cloud-identity").Refuses(t, "needed with an external ID").
+		Refuses(t, `url = "bastion.invalid:1080"`, "must be socks5://HOST:PORT")
 }

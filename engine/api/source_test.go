@@ -21,6 +21,10 @@ func TestSourceValidationNamesTheFieldAtFault(t *testing.T) {
 	oauth := func(o api.OAuth) api.Source {
 		return sasl(api.SASL{Mechanism: api.OAuthBearer, Username: "u", OAuth: &o})
 	}
+	proxy := func(p api.Proxy) api.Source { return api.Source{BootstrapServers: []string{"a:1"}, Proxy: &p} }
+	mapped := func(m map[string]string) api.Source {
+		return api.Source{BootstrapServers: []string{"a:1"}, BrokerAddresses: m}
+	}
 	for _, c := range []struct {
 		source api.Source
 		field  string
@@ -32,6 +36,21 @@ func TestSourceValidationNamesTheFieldAtFault(t *testing.T) {
 		{servers("a:70000"), "bootstrapServers"},
 		{servers("SSL://a:1"), "bootstrapServers"},
 		{servers("u:" + plantedSecret + "@a:1"), "bootstrapServers"},
+		{api.Source{BootstrapServers: []string{"a:1"}, ClientID: strings.Repeat("c", 257)}, "clientId"},
+		{api.Source{BootstrapServers: []string{"a:1"}, Rack: "a\n"}, "rack"},
+		{mapped(map[string]string{"a:1": "[::1]:2", "b:1": "[::1]:2"}), ""},
+		{mapped(map[string]string{"a": "b:2"}), "brokerAddresses"},
+		{mapped(map[string]string{"a:1": ""}), "brokerAddresses"},
+		{mapped(map[string]string{"a:1": "b:2", "A:1": "c:3"}), "brokerAddresses"},
+		{proxy(api.Proxy{URL: "SOCKS5h://p:1080/", Username: "u"}), ""},
+		{proxy(api.Proxy{URL: "p:1080"}), "proxy.url"},
+		{proxy(api.Proxy{URL: "http://p"}), "proxy.url"},
+		{proxy(api.Proxy{URL: "socks4://p:1"}), "proxy.url"},
+		{proxy(api.Proxy{URL: "http://p:1/?password=" + plantedSecret}), "proxy.url"},
+		{proxy(api.Proxy{URL: "http://u:" + plantedSecret + "@p:1"}), "proxy.url"},
+		{proxy(api.Proxy{URL: "http://p:1", Password: plantedSecret}), "proxy.username"},
+		{proxy(api.Proxy{URL: "socks5://p:1", Username: "u", Password: api.Secret(strings.Repeat(plantedSecret, 20))}), "proxy.password"},
+		{tls(api.TLS{MinVersion: "1.3"}), "tls.minVersion"},
 		{tls(api.TLS{}), ""},
 		{tls(api.TLS{CACert: "/etc/ca.pem"}), "tls.caCert"},
 		{tls(api.TLS{ClientCert: ca.CertPEM + ca.KeyPEM}), "tls.clientCert"},
@@ -77,13 +96,13 @@ func TestSecretsStayOutOfFormattedText(t *testing.T) {
 
 func TestWithoutSecretsClearsACopy(t *testing.T) {
 	source := api.Source{
-		TLS:  &api.TLS{ClientKey: "a"},
+		TLS: &api.TLS{ClientKey: "a"}, Proxy: &api.Proxy{Password: "e"},
 		SASL: &api.SASL{Password: "b", AWS: &api.AWS{SessionToken: "c"}, Kerberos: &api.Kerberos{Keytab: "d"}},
 	}
 	all := func(s api.Source) string {
-		return string(s.TLS.ClientKey + s.SASL.Password + s.SASL.AWS.SessionToken + s.SASL.Kerberos.Keytab)
+		return string(s.TLS.ClientKey + s.SASL.Password + s.SASL.AWS.SessionToken + s.SASL.Kerberos.Keytab + s.Proxy.Password)
 	}
-	if public := source.WithoutSecrets(); all(public) != "" || all(source) != "abcd" {
+	if public := source.WithoutSecrets(); all(public) != "" || all(source) != "abcde" {
 		t.Errorf("the copy has %q and the original %q", all(public), all(source))
 	}
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -22,6 +23,7 @@ type proposal struct {
 	selection
 	servers    []string
 	configFile string
+	network    networkFlags
 	settings   settingFlags
 
 	config clientprops.Mirror
@@ -72,13 +74,14 @@ func newCreateCommand() *cobra.Command {
 func (c *proposal) registerSource(cmd *cobra.Command) {
 	cmd.Flags().StringSliceVar(&c.servers, "source-bootstrap-server", nil, "the source's brokers, as a `LIST` of host:port, without TLS or SASL")
 	cmd.Flags().Var(nonEmpty{&c.configFile}, "mirror-config", "a properties `FILE` with KIP-1279's mirror keys and Kafka's client keys")
+	c.network.register(cmd)
 	cmd.MarkFlagsMutuallyExclusive("source-bootstrap-server", "mirror-config")
 }
 
 func (c *proposal) readConfig(stderr io.Writer) (err error) {
 	if c.configFile == "" {
 		c.config.Spec.Source.BootstrapServers = c.servers
-		return nil
+		return c.network.applyTo(&c.config.Spec.Source)
 	}
 	c.config, err = clientprops.ReadMirror(c.configFile)
 	for _, warning := range c.config.Warnings {
@@ -87,7 +90,7 @@ func (c *proposal) readConfig(stderr io.Writer) (err error) {
 	if len(c.topics) > 0 && !c.config.TopicsGiven {
 		c.config.Spec.Topics.Include = nil
 	}
-	return err
+	return cmp.Or(err, c.network.applyTo(&c.config.Spec.Source))
 }
 
 func (c *createCommand) send(ctx context.Context, client *api.Client, o api.Options) (api.Result, error) {

@@ -67,7 +67,7 @@ func (c *doctorCommand) ask(cmd *cobra.Command) (api.DoctorReport, error) {
 		return api.DoctorReport{}, err
 	}
 	if c.configFile == "" && !cmd.Flags().Changed("source-bootstrap-server") {
-		if c.settings.given() {
+		if c.settings.given() || c.network.given() {
 			return api.DoctorReport{}, exitUsage.because(errors.New("settings describe a proposed mirror; give its source too, or leave them out"))
 		}
 		return client.Doctor(cmd.Context(), c.mirror, c.topics...)

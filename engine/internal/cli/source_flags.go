@@ -24,6 +24,10 @@ func (f *networkFlags) register(cmd *cobra.Command) {
 	flags.Var(nonEmpty{&f.proxy}, "source-proxy", "the `URL` of a SOCKS5 or HTTP proxy to the source; one with a password belongs in --mirror-config")
 }
 
+func (f *networkFlags) given() bool {
+	return cmp.Or(f.clientID, f.rack, f.proxy) != "" || len(f.addresses) > 0
+}
+
 func (f *networkFlags) applyTo(source *api.Source) error {
 	source.ClientID, source.Rack = cmp.Or(f.clientID, source.ClientID), cmp.Or(f.rack, source.Rack)
 	if f.proxy != "" {

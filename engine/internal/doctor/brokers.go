@@ -54,6 +54,7 @@ func (v *visit) checkConnectivity(ctx context.Context) {
 	var surveys sync.WaitGroup
 	surveys.Go(func() { v.destination.Survey = v.Destination.Survey(ctx) })
 	v.reachSource(ctx)
+	v.checkRack(ctx)
 	surveys.Wait()
 
 	found := v.on(api.CheckConnectivity, api.SideDestination)

@@ -69,6 +69,7 @@ type Cluster struct {
 	offsets     perBroker[offsetKey, int64]
 	producers   perBroker[Leader, []activeProducer]
 	epochs      perBroker[epochKey, EpochEnd]
+	referrals   perBroker[referralKey, Referral]
 	trims       perBroker[trimKey, struct{}]
 	gates       registry[int32, *fetchGate]
 	expirations registry[int32, *expiration]
@@ -90,6 +91,7 @@ func NewClusterOver(side Side, client Client) *Cluster {
 	c.offsets.request = c.listOffsets
 	c.producers.request = c.describeProducers
 	c.epochs.request = c.epochEnds
+	c.referrals.request = c.refer
 	c.trims.request = c.deleteRecords
 	return c
 }

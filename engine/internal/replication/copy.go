@@ -56,7 +56,7 @@ func (c *copier) open(ctx context.Context) (verifiedPosition, *fetchBuffer, erro
 	}
 	c.holder.moveTo(c.writer.End(), r.ends.end)
 	how := planning{keyedBelow: c.appender.keyedBelow, compacted: c.repeatsHoles(), relayed: c.topic.Settings().Relayed}
-	f, err := r.source.Fetchers.open(r.source.Leader, c.writer.End(), how, r.ends, c.status.sawSource)
+	f, err := r.source.Fetchers.open(ctx, r.source.Leader, c.writer.End(), how, r.ends, c.status.sawSource)
 	if err == nil {
 		c.holder.opened(f)
 	}

@@ -41,6 +41,8 @@ type fetchBuffer struct {
 	fetcher *fetcher
 	leader  kafka.Leader
 	observe func(sourceEnds)
+	// follower is nil while the fetcher reads the leader.
+	follower *follower
 	// ready is signalled when the buffer's state changes.
 	ready chan struct{}
 	// heardAt is the time of the last response that covered the partition. Only the fetcher's goroutine uses it.
@@ -80,7 +82,8 @@ type bufferState struct {
 	// complete reports that no more is fetched until some is written or the source grows.
 	complete bool
 	answered bool
-	stable   int64
+	// stable is the source's last stable offset, and offered that of the replica which is read.
+	stable, offered int64
 	// gateChanged is [Gate.Changed], in a state that the copier has cut down to the writable steps.
 	gateChanged <-chan struct{}
 	// gated is set in such a state if the gate keeps fetched steps back.
@@ -137,6 +140,9 @@ func (f *fetchBuffer) state() bufferState {
 	o := bufferState{steps: f.steps, holes: f.holes, next: f.next, fetched: f.next, answered: f.answered, stable: f.ends.stable, err: f.err}
 	o.atEnd, o.atHighWatermark = f.answered && f.next >= f.ends.stable, f.answered && f.next >= f.ends.end
 	o.complete = f.err != nil || f.full() || o.atEnd
+	if o.offered = o.stable; f.follower != nil {
+		o.offered = f.follower.stable
+	}
 	return o
 }
 
@@ -330,8 +336,12 @@ func (f *fetchBuffer) deliver(offset int64, fetched batch.Fetched, ends sourceEn
 	if f.closed || f.err != nil {
 		return 0
 	}
-	f.observe(ends)
-	f.err, f.ends, f.answered = err, ends, true
+	if f.follower == nil {
+		f.observe(ends)
+		f.err, f.ends, f.answered = err, ends, true
+	} else if !f.acceptFollower(steps, ends, err) {
+		return 0
+	}
 	if c.end > 0 {
 		f.fetcher.account.add(c.bytes)
 		f.chunks = append(f.chunks, c)
@@ -355,20 +365,33 @@ func (f *fetchBuffer) acknowledge() {
 	}
 }
 
-// confirm reports that the source's offsets are unchanged as of now.
+// confirm reports that the replica's offsets are unchanged as of now.
 func (f *fetchBuffer) confirm() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if !f.closed && f.err == nil {
+	switch {
+	case f.closed || f.err != nil:
+	case f.follower == nil:
 		f.observe(f.ends)
+	default:
+		f.setError(f.follower.lag())
 	}
 }
 
 func (f *fetchBuffer) fail(err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.err == nil {
-		f.err = kafka.Source.Wrap("fetch", err)
-		timing.Wake(f.ready)
+	f.setError(err)
+}
+
+// setError keeps the first error. The caller holds the mutex.
+func (f *fetchBuffer) setError(err error) {
+	if err == nil || f.err != nil {
+		return
 	}
+	if f.follower != nil && !f.closed {
+		err = f.follower.leave(err)
+	}
+	f.err = kafka.Source.Wrap("fetch", err)
+	timing.Wake(f.ready)
 }

@@ -274,7 +274,7 @@ func (f *fetcher) prepare(req *kmsg.FetchRequest) (named []*fetchBuffer) {
 			if !seen.answered {
 				poll = shortestPoll
 			}
-			if offset < seen.stable {
+			if offset < seen.offered {
 				f.starvation.expect(buffer)
 			}
 			continue
@@ -357,8 +357,12 @@ func (f *fetcher) heard(resp *kmsg.FetchResponse) {
 	}
 }
 
-func (f *fetcher) status(broker int32) api.FetcherStatus {
+// addTo adds the fetcher's share to its broker's status.
+func (f *fetcher) addTo(total api.FetcherStatus, broker int32) api.FetcherStatus {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return api.FetcherStatus{Broker: broker, Partitions: len(f.buffers), Requests: f.traffic.requests.Load(), Bytes: f.traffic.bytes.Load()}
+	return api.FetcherStatus{
+		Broker: broker, Partitions: total.Partitions + len(f.buffers),
+		Requests: total.Requests + f.traffic.requests.Load(), Bytes: total.Bytes + f.traffic.bytes.Load(),
+	}
 }

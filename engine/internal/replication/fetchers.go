@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -17,36 +18,59 @@ import (
 
 var errClosed = errors.New("the connection to the source was replaced")
 
-// Fetchers reads one mirror's partitions, with one fetch session at each source broker.
+// Fetchers reads one mirror's partitions, with one fetch session at each source broker that leads some, and
+// another at each that is read as a follower.
 type Fetchers struct {
 	client kafka.Client
 	// reads makes the one-off fetches, which share any quota with the sessions.
 	reads   *kafka.Cluster
 	account *account
 	limiter *Limiter
+	// rack is nil unless the source's settings name one.
+	rack *rack
 
 	ctx     context.Context //nolint:containedctx // A fetch outlives the partitions that it serves.
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
 	mu       sync.Mutex
-	byBroker map[int32]*fetcher
+	sessions map[replica]*fetcher
+}
+
+// replica is a broker in one of its roles.
+type replica struct {
+	broker  int32
+	follows bool
 }
 
 // NewFetchers returns fetchers with a client of their own, since a long poll blocks its connection.
 func NewFetchers(source clients.Cluster, reads *kafka.Cluster, budget *Budget, limiter *Limiter) (*Fetchers, error) {
-	client, err := source.NewClient(kgo.BrokerMaxReadBytes(1 << 30))
+	client, err := newFetchClient(source)
 	if err != nil {
 		return nil, err
 	}
-	return newFetchers(kafka.NetworkClient{Client: client}, reads, budget, limiter), nil
+	fs := newFetchers(client, reads, budget, limiter)
+	if source.Rack() == "" {
+		return fs, nil
+	}
+	if client, err = newFetchClient(source); err != nil {
+		fs.Close()
+		return nil, err
+	}
+	fs.rack = &rack{name: source.Rack(), leaders: reads, client: client, silence: source.Silence, shunned: map[kafka.TopicPartition]shun{}}
+	return fs, nil
+}
+
+func newFetchClient(source clients.Cluster) (kafka.Client, error) {
+	client, err := source.NewClient(kgo.BrokerMaxReadBytes(1 << 30))
+	return kafka.NetworkClient{Client: client}, err
 }
 
 func newFetchers(client kafka.Client, reads *kafka.Cluster, budget *Budget, limiter *Limiter) *Fetchers {
 	ctx, cancel := context.WithCancel(context.Background())
 	return &Fetchers{
 		client: client, reads: reads, account: &account{budget: budget}, limiter: limiter,
-		ctx: ctx, cancel: cancel, byBroker: map[int32]*fetcher{},
+		ctx: ctx, cancel: cancel, sessions: map[replica]*fetcher{},
 	}
 }
 
@@ -57,21 +81,31 @@ func (fs *Fetchers) Close() {
 	fs.mu.Unlock()
 	fs.running.Wait()
 	fs.client.Close()
+	if fs.rack != nil {
+		fs.rack.client.Close()
+	}
 }
 
 // Status returns what has been fetched from each broker.
 func (fs *Fetchers) Status() []api.FetcherStatus {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	var statuses []api.FetcherStatus
-	for _, id := range slices.Sorted(maps.Keys(fs.byBroker)) {
-		statuses = append(statuses, fs.byBroker[id].status(id))
+	totals := map[int32]api.FetcherStatus{}
+	for at, session := range fs.sessions {
+		totals[at.broker] = session.addTo(totals[at.broker], at.broker)
 	}
-	return statuses
+	return slices.SortedFunc(maps.Values(totals), func(a, b api.FetcherStatus) int { return cmp.Compare(a.Broker, b.Broker) })
 }
 
 // open starts to fetch a partition from offset. ends are its last known offsets.
-func (fs *Fetchers) open(leader kafka.Leader, offset int64, how planning, ends sourceEnds, observe func(sourceEnds)) (*fetchBuffer, error) {
+func (fs *Fetchers) open(ctx context.Context, leader kafka.Leader, offset int64, how planning, ends sourceEnds, observe func(sourceEnds)) (*fetchBuffer, error) {
+	f := &fetchBuffer{leader: leader, observe: observe, ready: make(chan struct{}, 1), planning: how, next: offset, ends: ends}
+	at, inRack := replica{broker: leader.Broker}, fs.rack.serves(leader, how)
+	if inRack {
+		if f.follower = fs.rack.choose(ctx, leader, offset); f.follower != nil {
+			at = replica{f.follower.broker, true}
+		}
+	}
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	if fs.ctx.Err() != nil {
@@ -80,14 +114,25 @@ func (fs *Fetchers) open(leader kafka.Leader, offset int64, how planning, ends s
 	if leader.Broker < 0 {
 		return nil, kafka.Source.Wrap("fetch", kerr.LeaderNotAvailable)
 	}
-	from := fs.byBroker[leader.Broker]
-	if from == nil {
-		yield := func(ctx context.Context) error { return fs.reads.YieldQuota(ctx, leader.Broker) }
-		from = newFetcher(fs.client.Broker(leader.Broker), yield, fs.account, fs.limiter)
-		fs.byBroker[leader.Broker] = from
-		fs.running.Go(func() { from.run(fs.ctx) })
+	f.fetcher = fs.session(at)
+	if f.fetcher.add(f); inRack {
+		fs.running.Go(func() { fs.rack.watch(fs.ctx, f) })
 	}
-	f := &fetchBuffer{fetcher: from, leader: leader, observe: observe, ready: make(chan struct{}, 1), planning: how, next: offset, ends: ends}
-	from.add(f)
 	return f, nil
+}
+
+// session starts a replica's fetcher on first use. The caller holds the mutex.
+func (fs *Fetchers) session(at replica) *fetcher {
+	if running := fs.sessions[at]; running != nil {
+		return running
+	}
+	client := fs.client
+	if at.follows {
+		client = fs.rack.client
+	}
+	yield := func(ctx context.Context) error { return fs.reads.YieldQuota(ctx, at.broker) }
+	started := newFetcher(client.Broker(at.broker), yield, fs.account, fs.limiter)
+	fs.sessions[at] = started
+	fs.running.Go(func() { started.run(fs.ctx) })
+	return started
 }

@@ -17,6 +17,8 @@ type Options struct {
 	CombinedController bool
 	// Properties are added to every node's server.properties, and win over the defaults.
 	Properties map[string]string
+	// Racks holds each broker's broker.rack, if they have any.
+	Racks []string
 	// Listeners come on top of PLAINTEXT, which the brokers and the helpers use.
 	Listeners []Listener
 	// ReplicationDelay is added to each round trip between two brokers. Clients and the controller are not delayed.
@@ -106,6 +108,9 @@ func (n *Node) properties(quorum *Node) map[string]string {
 		properties["controller.listener.names"] = controllerListener
 		properties["controller.quorum.voters"] = fmt.Sprintf("%d@%s", quorum.ID, quorumAddress)
 		properties["initial.broker.registration.timeout.ms"] = "180000"
+	}
+	if n.role != roleController && len(n.options.Racks) > 0 {
+		properties["broker.rack"] = n.options.Racks[n.ID-1]
 	}
 	maps.Copy(properties, n.options.Properties)
 	return properties

@@ -21,7 +21,7 @@ const (
 )
 
 // The listeners of a [Site]'s clusters, beside those of [kafkatest.Secured].
-// The brokers' certificate is for localhost, and not for 127.0.0.1.
+// The brokers' certificate is for localhost and [HiddenHost], and not for 127.0.0.1.
 const (
 	TLSListener    = "TLS"
 	MutualListener = "MUTUAL"
@@ -31,7 +31,12 @@ const (
 	BriefListener = "BRIEF"
 	// MisadvertisedListener is bound to 127.0.0.1 and advertises 127.0.0.2.
 	MisadvertisedListener = "MISADVERTISED"
+	// HiddenListener is SASL_SSL with SCRAM-SHA-512, over TLS 1.2 alone. It advertises [HiddenHost].
+	HiddenListener = "HIDDEN"
 )
+
+// HiddenHost is a name for loopback that only a [Gateway] resolves.
+const HiddenHost = "broker.east.invalid"
 
 // Site is two clusters with an authorizer and every listener, and the services that they trust.
 type Site struct {
@@ -73,7 +78,7 @@ func launch() (*Site, error) {
 	if s.KDC, err = startKDC(ctx, dir); err != nil {
 		return nil, err
 	}
-	broker := s.Authority.Issue("broker", "localhost")
+	broker := s.Authority.Issue("broker", "localhost", HiddenHost)
 	for name, content := range map[string]string{
 		"broker.pem": broker.KeyPEM + broker.CertPEM, "ca.pem": s.Authority.CertPEM, "jwks.json": s.Issuer.keySet(),
 		"broker.keytab": string(Keytab(brokerPrincipal, brokerPassword)), "broker-krb5.conf": s.KDC.Config,
@@ -107,6 +112,7 @@ func brokerOptions(dir string) kafkatest.Options {
 		kafkatest.Listener{Name: LoginListener, Protocol: "SASL_SSL", Host: "localhost"},
 		kafkatest.Listener{Name: BriefListener, Protocol: "SASL_SSL", Host: "localhost"},
 		kafkatest.Listener{Name: MisadvertisedListener, Protocol: "PLAINTEXT", Host: "127.0.0.2"},
+		kafkatest.Listener{Name: HiddenListener, Protocol: "SASL_SSL", Host: HiddenHost},
 	)
 	options.Properties["super.users"] += ";User:" + User + ";User:CN=" + User
 	maps.Copy(options.Properties, map[string]string{
@@ -119,6 +125,10 @@ func brokerOptions(dir string) kafkatest.Options {
 		"listener.name.brief.sasl.enabled.mechanisms":                 "SCRAM-SHA-512",
 		"listener.name.brief.scram-sha-512.sasl.jaas.config":          scram,
 		"listener.name.brief.scram-sha-512.connections.max.reauth.ms": "5000",
+
+		"listener.name.hidden.ssl.enabled.protocols":          "TLSv1.2",
+		"listener.name.hidden.sasl.enabled.mechanisms":        "SCRAM-SHA-512",
+		"listener.name.hidden.scram-sha-512.sasl.jaas.config": scram,
 
 		login + "sasl.enabled.mechanisms":        "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER,GSSAPI",
 		login + "plain.sasl.jaas.config":         fmt.Sprintf("%splain.PlainLoginModule required user_%s=%q;", security, User, Password),

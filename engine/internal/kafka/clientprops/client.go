@@ -53,7 +53,7 @@ func decode(data []byte, take func(*settings) error) (warnings []string, err err
 
 func (s *settings) source() api.Source {
 	source := api.Source{
-		BootstrapServers: Servers(s.take("bootstrap.servers")), ClientID: s.take("client.id"), Rack: s.take("client.rack"),
+		BootstrapServers: Servers(s.take("bootstrap.servers")), ClientID: s.label("client.id"), Rack: s.label("client.rack"),
 		BrokerAddresses: s.brokerAddresses(), Proxy: s.proxy(),
 	}
 	protocol := s.choose("security.protocol", "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")

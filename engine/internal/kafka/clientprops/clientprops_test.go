@@ -135,6 +135,7 @@ func TestEachKindOfStoreIsRead(t *testing.T) {
 			sure(pkcs12.Modern.Encode(me.Key, me.Certificate, nil, "for-store"))),
 		"PEM":           files([]byte(ca.CertPEM), []byte(me.KeyPEM+me.CertPEM)) + "ssl.keystore.type=pem",
 		"encrypted PEM": files([]byte(ca.CertPEM), []byte(encrypted+me.CertPEM)) + "ssl.key.password=for-key",
+		"3DES":          files([]byte(ca.CertPEM), []byte(me.TripleDESKeyPEM("for-kéy")+me.CertPEM)) + "ssl.key.password=for-kéy",
 		"inline PEM": "ssl.truststore.certificates=" + inline(ca.CertPEM) +
 			"ssl.keystore.certificate.chain=" + inline(me.CertPEM) + "ssl.keystore.key=" + inline(me.KeyPEM),
 	} {

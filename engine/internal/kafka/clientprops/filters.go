@@ -25,10 +25,13 @@ func refuseMirrorMaker(data []byte) error {
 var narrowingKey = regexp.MustCompile(`(?i)(^|[._-])(topics|groups)($|[._-])|^(mirror\.)?(topic|group)$|` +
 	`(^|[._-])((in|ex)clude[ds]?|(black|white|allow|deny|block)[._-]?list|filters?)($|[._-])|^sync\.(topic|group)\.\w+\.enabled$`)
 
+// consumerKey matches the keys of Kafka's consumer that only look so.
+var consumerKey = regexp.MustCompile(`^(allow\.auto\.create\.topics|exclude\.internal\.topics|auto\.include\.jmx\.reporter)$`)
+
 // refuseUnreadFilters fails for such a key that no reader has taken. To ignore it would mirror more than the file says.
 func (s *settings) refuseUnreadFilters() {
 	for _, key := range s.values.Keys() {
-		if narrowingKey.MatchString(key) && (dottedKey.MatchString(key) || wordKey.MatchString(key)) {
+		if narrowingKey.MatchString(key) && !consumerKey.MatchString(key) && (dottedKey.MatchString(key) || wordKey.MatchString(key)) {
 			s.failf("%s is not supported, and to ignore it could mirror more than the file means; the filters are "+
 				"topics.include, topics.exclude, groups.include, groups.exclude, acls.include, acls.exclude and topic.properties.exclude", key)
 		}

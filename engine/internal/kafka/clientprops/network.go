@@ -11,6 +11,15 @@ import (
 // Java's clients have no key for a map of addresses or for a proxy, so those are the engine's own.
 const addressesKey = "broker.addresses"
 
+// label takes a name that brokers compare exactly. With a slip in it, a quota or a rack would silently not apply.
+func (s *settings) label(key string) string {
+	value := s.take(key)
+	if decoration.MatchString(value) {
+		s.failf("%s: quotes and a comment at the line's end would be part of the name; remove them", key)
+	}
+	return value
+}
+
 func (s *settings) brokerAddresses() map[string]string {
 	addresses, err := BrokerAddresses(splitList(s.take(addressesKey)))
 	if err != nil {

@@ -113,7 +113,7 @@ var (
 	dottedKey = regexp.MustCompile(`^[A-Za-z][\w-]*(\.[\w-]+)+$`)
 	wordKey   = regexp.MustCompile(`^[A-Za-z_-]{1,60}$`)
 
-	securityKey = regexp.MustCompile(`(?i)(^|[._-])(ssl|tls|sasl|security|jaas|acls?|username|password|proxy|socks5?|config[._-]providers)($|[._-])`)
+	securityKey = regexp.MustCompile(`(?i)(^|[._-])(ssl|tls|sasl|security|jaas|acls?|username|password|config[._-]providers)($|[._-])|proxy|socks`)
 	// tuningKey matches the keys under ssl and sasl that make nothing safer.
 	tuningKey = regexp.MustCompile(`^(sasl\.login\.(refresh|retry|connect|read)\.|sasl\.kerberos\.(kinit|min\.time|ticket\.renew)\.|` +
 		`sasl\.oauthbearer\.header\.urlencode$|ssl\.(keymanager|trustmanager)\.algorithm$|ssl\.secure\.random\.implementation$)`)

@@ -80,6 +80,7 @@ func TestSecretLeftOutIsKeptForTheSameRecipient(t *testing.T) {
 	mirror := stored(t, sources, oauthSource(password), nil)
 	next := oauthSource("")
 	next.BootstrapServers, next.SASL.OAuth.Scopes = []string{"b.invalid:1", "a.invalid:1"}, []string{"kafka"}
+	next.ClientID, next.Rack, next.BrokerAddresses = "c", "r", map[string]string{}
 	if values, err := sources.unseal(stored(t, sources, next, &mirror)); values["sasl.password"] != password {
 		t.Errorf("the password was lost: %v", err)
 	}
@@ -90,6 +91,8 @@ func TestStoredSecretNeverGoesToAnotherRecipient(t *testing.T) {
 	mirror := stored(t, sources, oauthSource(password), nil)
 	for name, change := range map[string]func(*api.Source){
 		"added server":   func(s *api.Source) { s.BootstrapServers = append(s.BootstrapServers, "c.invalid:1") },
+		"proxy":          func(s *api.Source) { s.Proxy = &api.Proxy{URL: "socks5://c.invalid:1"} },
+		"mapped address": func(s *api.Source) { s.BrokerAddresses = map[string]string{"a.invalid:1": "c.invalid:1"} },
 		"no TLS":         func(s *api.Source) { s.TLS = nil },
 		"other CA":       func(s *api.Source) { s.TLS.CACert = "" },
 		"server name":    func(s *api.Source) { s.TLS.ServerName = "c.invalid" },
@@ -116,6 +119,19 @@ func TestStoredSecretNeverGoesToAnotherRecipient(t *testing.T) {
 	mirror.Name = "other"
 	_, err := sources.Open(mirror)
 	wantError(t, err, "another mirror")
+}
+
+func TestAProxysPasswordNeverGoesToAnotherProxy(t *testing.T) {
+	sources := withKeys(t, 1)
+	behind := func(url string, secret api.Secret) api.Source {
+		return api.Source{BootstrapServers: []string{"a.invalid:1"}, Proxy: &api.Proxy{URL: url, Username: "u", Password: secret}}
+	}
+	mirror := stored(t, sources, behind("https://p.invalid:1", password), nil)
+	for _, url := range []string{"https://q.invalid:1", "http://p.invalid:1"} {
+		prepared, err := sources.Prepare("m", behind(url, ""), &mirror)
+		must.Succeed(t, err)
+		wantError(t, prepared.Unusable, "source.proxy.password: must be given again")
+	}
 }
 
 func TestMissingSecretLeavesAPlanPossible(t *testing.T) {
