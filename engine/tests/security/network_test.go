@@ -25,7 +25,7 @@ func createFrom(t *testing.T, site *securitytest.Site, engine *enginetest.Engine
 
 func hiddenLogin(site *securitytest.Site) string {
 	return strings.Replace(kafkatest.LoginProperties(securitytest.User, securitytest.Password), "SASL_PLAINTEXT", "SASL_SSL", 1) +
-		"\nsasl.mechanism=SCRAM-SHA-512\nbootstrap.servers=" + site.Source.Listener(securitytest.HiddenListener)[0] + "\n"
+		"bootstrap.servers=" + site.Source.Listener(securitytest.HiddenListener)[0] + "\n"
 }
 
 func TestASourceBehindAProxyIsMirroredCheckedAndPromoted(t *testing.T) {
