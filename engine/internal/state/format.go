@@ -22,8 +22,9 @@ func formatIf(needsNewest bool) int {
 }
 
 // An engine that ignored a config override would put the source's retention back, and so delete records.
+// One that ignored a prefix would stop every copy, and start another under the source's name.
 func (m Mirror) format() int {
-	return formatIf(restricted(m.Spec.Source) || m.Spec.ReplicationFactor != 0 || len(m.Spec.ConfigOverrides) > 0 || m.Spec.SyncClientQuotas)
+	return formatIf(restricted(m.Spec.Source) || m.Spec.ReplicationFactor != 0 || len(m.Spec.ConfigOverrides) > 0 || m.Spec.SyncClientQuotas || m.Spec.Renames())
 }
 
 // restricted reports a source that an older engine would reach in a way that its owner has ruled out: past the proxy,
@@ -33,5 +34,5 @@ func restricted(source api.Source) bool {
 }
 
 func (t Topic) format() int {
-	return formatIf(t.Spec.ReplicationFactor != 0 || len(t.Spec.Overrides()) > 0)
+	return formatIf(t.Spec.ReplicationFactor != 0 || len(t.Spec.Overrides()) > 0 || t.SourceName != "")
 }
