@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math"
 	"net"
 	"time"
 
@@ -86,6 +87,14 @@ func newCluster(name string, port int) (*kfake.Cluster, error) {
 		response := kmsg.NewPtrDescribeACLsResponse()
 		response.Version, response.ErrorCode = request.GetVersion(), kerr.SecurityDisabled.Code
 		return response, nil, true
+	})
+	// kfake leaves out the aborted transactions of a fetch that reaches this limit, so their records would read as committed.
+	// The limit of each partition has no such fault, and still bounds the reply.
+	cluster.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		if fetch, ok := request.(*kmsg.FetchRequest); ok {
+			fetch.MaxBytes = math.MaxInt32
+		}
+		return nil, nil, false
 	})
 	return cluster, nil
 }

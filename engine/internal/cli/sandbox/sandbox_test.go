@@ -8,13 +8,17 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/cli/sandbox"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/kafkatest"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/must"
 )
 
 func listen(t *testing.T) net.Listener {
@@ -66,14 +70,31 @@ func (s *session) expect(t *testing.T, command, answer string) {
 	}
 }
 
+func (s *session) client(t *testing.T) *api.Client {
+	t.Helper()
+	client, err := api.NewClient(api.ClientConfig{Endpoint: s.addresses["engine"]})
+	must.Succeed(t, err)
+	return client
+}
+
+// waitFor waits for a partition of the mirror's first topic.
+func (s *session) waitFor(t *testing.T, what string, check func(api.PartitionStatus) bool) {
+	t.Helper()
+	client := s.client(t)
+	kafkatest.Eventually(t, what, func() error {
+		status, err := client.Status(t.Context(), "all")
+		if err == nil && (len(status.Topics) == 0 || !slices.ContainsFunc(status.Topics[0].Partitions, check)) {
+			return fmt.Errorf("the topics are %+v", status.Topics)
+		}
+		return err
+	})
+}
+
 func (s *session) apply(t *testing.T, spec api.MirrorSpec) api.MirrorStatus {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), kafkatest.Patience)
 	defer cancel()
-	client, err := api.NewClient(api.ClientConfig{Endpoint: s.addresses["engine"]})
-	if err != nil {
-		t.Fatal(err)
-	}
+	client := s.client(t)
 	result, err := client.PutMirror(ctx, "all", spec, api.Options{})
 	if err == nil {
 		err = client.Wait(ctx, result.Target)
@@ -122,6 +143,59 @@ func TestTheApplicationMovesToTheDestinationAfterAFailover(t *testing.T) {
 	close(s.commands)
 	for _, topic := range []string{"orders", "payments"} {
 		waitPast(t, destination, topic, destination.EndOffsets(t, topic)[0])
+	}
+}
+
+func TestARebuildMendsACopyOfTransactions(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	source, destination := kafkatest.Connect([]string{s.addresses["source"]}), kafkatest.Connect([]string{s.addresses["destination"]})
+	s.expect(t, "pause", "ok")
+	// The log is longer than the first fetch of a comparison, so that fetch is cut short among aborted records.
+	transactor := source.Transactor(t)
+	for range 300 {
+		transactor.Produce(t, kafkatest.Records("payments", 0, 1))
+		transactor.Abort(t)
+		transactor.Produce(t, kafkatest.Records("payments", 0, 1))
+		transactor.Commit(t)
+	}
+	spec := enginetest.Spec(source)
+	spec.Topics.Include = []string{"payments"}
+	s.apply(t, spec)
+	kafkatest.WaitMirrored(t, source, destination, "payments")
+
+	destination.Produce(t, kafkatest.Records("payments", 0, 1))
+	transactor.Produce(t, kafkatest.Records("payments", 0, 2))
+	transactor.Abort(t)
+	s.expect(t, "resume", "ok")
+	s.waitFor(t, "the copy diverges", func(p api.PartitionStatus) bool { return p.Cause.NeedsRebuild() })
+
+	spec.RebuildVersion = 1
+	s.apply(t, spec)
+	s.expect(t, "pause", "ok")
+	end := source.EndOffsets(t, "payments")[0]
+	s.waitFor(t, "the copy is mended", func(p api.PartitionStatus) bool { return p.Cause == "" && p.DestinationOffset == end })
+	kafkatest.AssertMirrored(t, source, destination, "payments")
+}
+
+func TestAFetchThatIsCutShortNamesItsAbortedTransactions(t *testing.T) {
+	t.Parallel()
+	source := kafkatest.Connect([]string{start(t).addresses["source"]})
+	topic, transactor := source.NewTopic(t, 1), source.Transactor(t)
+	transactor.Produce(t, kafkatest.Records(topic, 0, 1))
+	transactor.Abort(t)
+	source.Produce(t, kafkatest.Records(topic, 0, 1))
+
+	client, err := kgo.NewClient(kgo.SeedBrokers(source.Servers()...), kgo.ConsumeTopics(topic),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxBytes(1), kgo.FetchMaxPartitionBytes(1))
+	must.Succeed(t, err)
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), kafkatest.Patience)
+	defer cancel()
+	fetches := client.PollRecords(ctx, 1)
+	must.Succeed(t, fetches.Err())
+	if first := fetches.Records()[0].Offset; first != 2 {
+		t.Errorf("the first committed record is at %d, want 2", first)
 	}
 }
 
