@@ -70,3 +70,8 @@ func find(t *testing.T, pattern, text string) string {
 	}
 	return match[1]
 }
+
+func version(t *testing.T) string {
+	t.Helper()
+	return find(t, `(?m)^VERSION := (\S+)`, read(t, "GNUmakefile"))
+}

@@ -126,11 +126,6 @@ func mirrorAndFailOver(t *testing.T, user *home) {
 	}
 }
 
-func version(t *testing.T) string {
-	t.Helper()
-	return find(t, `(?m)^VERSION := (\S+)`, read(t, "GNUmakefile"))
-}
-
 // documented returns the first block of the language under a heading of install.md.
 func documented(t *testing.T, heading, language string) string {
 	t.Helper()

@@ -2,10 +2,13 @@
 apiVersion: v1
 kind: Service
 metadata:
-  name: kafka-mirror
+  name: {{ .Release.Name | quote }}
+  labels:
+    {{- include "kafka-mirror.labels" . | nindent 4 }}
+    app.kubernetes.io/component: api
 spec:
   selector:
-    app.kubernetes.io/name: kafka-mirror
+    {{- include "kafka-mirror.labels" . | nindent 4 }}
   ports:
     - { name: api, port: 7979, targetPort: api }
 ---
@@ -13,11 +16,14 @@ spec:
 apiVersion: v1
 kind: Service
 metadata:
-  name: kafka-mirror-peers
+  name: {{ .Release.Name }}-peers
+  labels:
+    {{- include "kafka-mirror.labels" . | nindent 4 }}
+    app.kubernetes.io/component: peers
 spec:
   clusterIP: None
   publishNotReadyAddresses: true
   selector:
-    app.kubernetes.io/name: kafka-mirror
+    {{- include "kafka-mirror.labels" . | nindent 4 }}
   ports:
     - { name: api, port: 7979, targetPort: api }

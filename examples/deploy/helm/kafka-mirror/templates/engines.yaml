@@ -2,19 +2,44 @@
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
-  name: kafka-mirror
+  name: {{ .Release.Name | quote }}
+  labels:
+    {{- include "kafka-mirror.labels" . | nindent 4 }}
 spec:
-  replicas: 3
+  replicas: {{ .Values.replicas }}
   podManagementPolicy: Parallel
-  serviceName: kafka-mirror-peers
+  serviceName: {{ .Release.Name }}-peers
   selector:
     matchLabels:
-      app.kubernetes.io/name: kafka-mirror
+      {{- include "kafka-mirror.labels" . | nindent 6 }}
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: kafka-mirror
+        {{- include "kafka-mirror.labels" . | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
     spec:
+      {{- with .Values.serviceAccountName }}
+      serviceAccountName: {{ quote . }}
+      {{- end }}
+      {{- with .Values.imagePullSecrets }}
+      imagePullSecrets:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.nodeSelector }}
+      nodeSelector:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.tolerations }}
+      tolerations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.affinity }}
+      affinity:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
       automountServiceAccountToken: false
       terminationGracePeriodSeconds: 30
       securityContext:
@@ -28,21 +53,27 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels:
-              app.kubernetes.io/name: kafka-mirror
+              {{- include "kafka-mirror.labels" . | nindent 14 }}
       containers:
         - name: engine
-          image: registry.example.com/kafka-mirror # yours, built from ../Dockerfile
+          image: {{ required "set image to the one that you built from examples/deploy/Dockerfile" .Values.image | quote }}
           args:
             - serve
             - --command-config=/etc/kafka-mirror/destination.properties
             - --listen=:7979
-            - --advertise=https://$(POD_NAME).kafka-mirror-peers.$(POD_NAMESPACE).svc:7979
+            - --advertise=https://$(POD_NAME).{{ .Release.Name }}-peers.$(POD_NAMESPACE).svc:7979
             - --tls-cert-file=/etc/kafka-mirror/tls.crt
             - --tls-key-file=/etc/kafka-mirror/tls.key
             - --token-file=/etc/kafka-mirror/tokens
             - --read-token-file=/etc/kafka-mirror/read-tokens
             - --secret-key-file=/etc/kafka-mirror/secret.key
             - --log-format=json
+            {{- with .Values.caKey }}
+            - --tls-ca-file=/etc/kafka-mirror/{{ . }}
+            {{- end }}
+            {{- with .Values.extraArgs }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
           env:
             - name: POD_NAME
               valueFrom:
@@ -52,6 +83,9 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
           ports:
             - name: api
               containerPort: 7979
@@ -61,8 +95,10 @@ spec:
           readinessProbe:
             httpGet: { path: /readyz, port: api, scheme: HTTPS }
             timeoutSeconds: 5
+          {{- with .Values.resources }}
           resources:
-            requests: { cpu: 500m, memory: 512Mi }
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -72,18 +108,14 @@ spec:
             - name: settings
               mountPath: /etc/kafka-mirror
               readOnly: true
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
       volumes:
         - name: settings
           secret:
-            secretName: kafka-mirror
+            secretName: {{ include "kafka-mirror.secret" . }}
             defaultMode: 0440
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: kafka-mirror
-spec:
-  maxUnavailable: 1
-  selector:
-    matchLabels:
-      app.kubernetes.io/name: kafka-mirror
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
