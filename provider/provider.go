@@ -116,5 +116,5 @@ func (kafkaProvider) ListResources(context.Context) []func() list.ListResource {
 }
 
 func (kafkaProvider) DataSources(context.Context) []func() datasource.DataSource {
-	return []func() datasource.DataSource{resources.NewMirrorStatus}
+	return []func() datasource.DataSource{resources.NewMirrorStatus, resources.NewMirrorDoctor}
 }

@@ -4,14 +4,10 @@ import (
 	"context"
 
 	"github.com/hashicorp/terraform-plugin-framework-timetypes/timetypes"
-	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/path"
-	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
-
-	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 )
 
 var _ datasource.DataSourceWithConfigure = (*mirrorStatus)(nil)
@@ -51,17 +47,8 @@ func (*mirrorStatus) Schema(_ context.Context, _ datasource.SchemaRequest, resp 
 		MarkdownDescription: "What a mirror is doing now: lag, partition states and sync tasks. " +
 			"These change with every read, so use them in `check` blocks rather than in resources or outputs.",
 		Attributes: map[string]schema.Attribute{
-			"mirror": schema.StringAttribute{
-				MarkdownDescription: "The mirror's name.",
-				Required:            true,
-				Validators:          []validator.String{checkedBy(api.ValidateName)},
-			},
-			"topics": schema.ListAttribute{
-				MarkdownDescription: "Narrows the status to these topics, as names or RE2 patterns on the whole name. Default: every topic.",
-				ElementType:         types.StringType,
-				Optional:            true,
-				Validators:          append(patternValidators(), listvalidator.SizeAtLeast(1)),
-			},
+			"mirror":                 mirrorArgument(),
+			"topics":                 topicsArgument("the status"),
 			"state":                  observedString("The mirror's desired state in force, a failover made with the CLI included."),
 			"source_cluster_id":      observedString("Kafka's ID of the source cluster."),
 			"settled":                observedBool("Whether every topic has carried out the latest change."),
