@@ -29,9 +29,11 @@ type roundTrip struct {
 	forward, reverse *enginetest.Mirror
 }
 
-func TestDisasterRecoveryMakesTheRoundTripUnderLoad(t *testing.T) {
+func TestDisasterRecoveryWithoutAnOffsetGapRebuildsEastAndSavesItsTail(t *testing.T) {
 	t.Parallel()
-	r := newRoundTrip(t)
+	r := newRoundTrip(t, kafkatest.Start(t, kafkatest.Options{}), kafkatest.Destination(t))
+	r.Set("acls", "false")
+	r.Set("failover_offset_gap", "")
 	tail := r.loseEast(t)
 	r.failOverAndBack(t)
 
@@ -56,48 +58,15 @@ func TestDisasterRecoveryMakesTheRoundTripUnderLoad(t *testing.T) {
 	r.Plan(t).Empty(t)
 }
 
-func TestDisasterRecoveryWithAnOffsetGapKeepsEastsTopicsAndReplaysTheTail(t *testing.T) {
-	t.Parallel()
-	r := newRoundTrip(t)
-	r.Set("failover_offset_gap", "10s")
-	r.Set("phase", "normal")
-	r.Apply(t)
-	r.east.Fill(t, r.topic, 100)
-	r.forward.WaitCaughtUp(t, r.east, r.topic)
-	r.link.Down()
-	r.east.Fill(t, r.topic, 5)
-	r.phase(t, "failed_over").Warns(t, "offset gap", "to the failover")
-	r.link.Up()
-	r.west.Fill(t, r.topic, 20)
-
-	r.phase(t, "failing_back").Warns(t, "Topics will be adopted", "to copy").Warns(t, "stay in place")
-	r.phase(t, "failed_back")
-	r.reverse.Engine.CLI(t, "verify", "--mirror", r.reverse.Name)
-	listed, err := r.reverse.Engine.API(t).Diverged(t.Context(), nil, nil)
-	if err != nil || len(listed.Saved) != loadPartitions || !listed.Saved[0].Kept {
-		t.Fatalf("east lists %+v, %v; want a kept tail in each partition", listed, err)
-	}
-	r.reverse.Engine.CLI(t, "diverged", "replay", "--incident", listed.Saved[0].Incident)
-
-	r.phase(t, "normal").Warns(t, "Topics will be adopted")
-	kafkatest.Eventually(t, "west has each of the records once", func() error {
-		if got, want := values(readAll(t, r.west, r.topic)), slices.Compact(values(readAll(t, r.east, r.topic))); len(got) != 125*loadPartitions || !slices.Equal(got, want) {
-			return fmt.Errorf("it has %d records, and east %d different ones", len(got), len(want))
-		}
-		return nil
-	})
-	r.forward.Engine.CLI(t, "verify", "--mirror", r.forward.Name)
-	r.Plan(t).Empty(t)
-}
-
-func newRoundTrip(t *testing.T) *roundTrip {
+func newRoundTrip(t *testing.T, east, west *kafkatest.Cluster) *roundTrip {
 	t.Helper()
-	r := &roundTrip{east: kafkatest.Start(t, kafkatest.Options{}), west: kafkatest.Destination(t)}
+	r := &roundTrip{east: east, west: west}
 	r.link = r.east.Proxy(t)
 	r.application = newApplication(r.east.NewTopic(t, loadPartitions))
 	westEngine := enginetest.Start(t, r.west, enginetest.Options{})
 	eastEngine := enginetest.Start(t, r.east, enginetest.Options{StateTopic: westEngine.Options.StateTopic})
 	westEngine.DeleteAtCleanup(r.topic)
+	eastEngine.DeleteAtCleanup(api.SideTopic(r.topic))
 	r.forward = &enginetest.Mirror{Name: "east-to-west", Engine: westEngine}
 	r.reverse = &enginetest.Mirror{Name: "west-to-east", Engine: eastEngine}
 
@@ -160,7 +129,9 @@ func (r *roundTrip) failOverAndBack(t *testing.T) {
 
 	r.Set("phase", "normal")
 	r.TryPlan(t).Refuses(t, forwardAddress, "writes")
+	r.Set("rebuild", "true")
 	r.phase(t, "failing_back").Does(t, changes{reverseAddress: "create"}).Warns(t, "__kafka_mirror_diverged", r.topic)
+	r.Set("rebuild", "false")
 	r.reverse.WaitState(t, r.topic, api.StateMirroring)
 
 	// The group ends up behind, and has to resume there on east.

@@ -25,8 +25,10 @@ resource "kafka_cluster_mirror" "east_to_west" {
   name   = "east-to-west"
   source = { bootstrap_servers = var.east.brokers }
   topics = { include = var.topics }
+  acls   = { enabled = var.acls }
 
-  failover_offset_gap = var.failover_offset_gap
+  withhold_existing_writes = var.acls
+  failover_offset_gap      = var.failover_offset_gap == "" ? null : var.failover_offset_gap
 
   state               = var.phase == "normal" ? "mirroring" : "stopped"
   deletion_protection = var.phase == "normal"
@@ -39,11 +41,29 @@ resource "kafka_cluster_mirror" "west_to_east" {
   name   = "west-to-east"
   source = { bootstrap_servers = var.west.brokers }
   topics = { include = var.topics }
+  acls   = { enabled = var.acls }
 
-  # Records that east took but never mirrored are moved to a side topic,
-  # unless they lie in the failover's offset gap.
-  rebuild_version = 1
+  withhold_existing_writes = var.acls
+  rebuild_version          = var.rebuild ? 1 : 0
+  promote_quiet_period     = var.promote_quiet_period
 
-  state                = var.phase == "failed_back" ? "promoted" : "mirroring"
-  promote_quiet_period = var.promote_quiet_period
+  state               = var.phase == "failed_back" ? "promoted" : "mirroring"
+  deletion_protection = var.phase == "failing_back"
+}
+
+# West copies its own topics under a prefix, while east_to_west keeps running.
+resource "kafka_cluster_mirror" "drill" {
+  provider = kafka.west
+  count    = var.drill == "off" ? 0 : 1
+
+  name   = "drill"
+  source = { bootstrap_servers = var.west.brokers }
+  topics = { include = var.topics }
+  acls   = { enabled = var.acls }
+
+  topic_prefix      = "drill."
+  group_prefix      = "drill."
+  delete_on_destroy = true
+
+  state = var.drill == "failed_over" ? "stopped" : "mirroring"
 }

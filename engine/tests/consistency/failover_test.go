@@ -25,6 +25,18 @@ func TestAGroupFailsOverToOnePoint(t *testing.T) {
 	l.failOver(t, api.ExactlyOnce)
 }
 
+func TestAGroupUnderPrefixesFailsOverToOnePoint(t *testing.T) {
+	t.Parallel()
+	l := newLoop(t, kafkatest.Source(t))
+	l.spec.TopicPrefix, l.spec.GroupPrefix = "east.", "from-east-"
+	l.feed(t)
+	l.process(t)
+	l.mirror(t, enginetest.Start(t, l.destination, enginetest.Options{}))
+	l.Engine.DeleteAtCleanup("east."+l.input, "east."+l.output)
+	l.await(t, api.ExactlyOnce)
+	l.failOver(t, api.ExactlyOnce)
+}
+
 func TestAStopThatNamesAllTheGroupsTopicsEndsAtOnePoint(t *testing.T) {
 	t.Parallel()
 	l := start(t)

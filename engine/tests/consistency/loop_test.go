@@ -157,7 +157,7 @@ func (l *loop) processPlainly(t *testing.T) {
 func (l *loop) await(t *testing.T, want api.Guarantee) api.ConsistencyStatus {
 	t.Helper()
 	return l.awaitStatus(t, "gives "+string(want), func(s api.ConsistencyStatus) bool {
-		return s.Guarantee == want && l.destination.Committed(t, l.group, l.input, 0) > 0
+		return s.Guarantee == want && l.destination.Committed(t, l.spec.GroupPrefix+l.group, l.spec.TopicPrefix+l.input, 0) > 0
 	})
 }
 
@@ -220,14 +220,14 @@ func (l *loop) found(t *testing.T) (guarantee api.Guarantee, why string) {
 	t.Helper()
 	outputs, fed := map[string]bool{}, map[string]int{}
 	for partition := range int32(partitions) {
-		for _, r := range l.destination.Read(t, l.output, partition, kafkatest.ReadUncommitted) {
+		for _, r := range l.destination.Read(t, l.spec.TopicPrefix+l.output, partition, kafkatest.ReadUncommitted) {
 			outputs[string(r.Value)] = true
 		}
 	}
 	guarantee = api.ExactlyOnce
 	for partition := range int32(partitions) {
-		committed := l.destination.Committed(t, l.group, l.input, partition)
-		for _, r := range l.destination.Read(t, l.input, partition, kafkatest.ReadUncommitted) {
+		committed := l.destination.Committed(t, l.spec.GroupPrefix+l.group, l.spec.TopicPrefix+l.input, partition)
+		for _, r := range l.destination.Read(t, l.spec.TopicPrefix+l.input, partition, kafkatest.ReadUncommitted) {
 			if fed[string(r.Value)]++; r.Offset < committed && !outputs[place(r)] {
 				return api.GuaranteeNone, "the consumed record " + place(r) + " has no output"
 			}

@@ -1,0 +1,2 @@
+// Package prefix tests mirrors that give their copies other names, and drills, on real brokers.
+package prefix
