@@ -44,17 +44,18 @@ func (d *mirrorStatus) Read(ctx context.Context, req datasource.ReadRequest, res
 
 func (*mirrorStatus) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
 	resp.Schema = schema.Schema{
-		MarkdownDescription: "What a mirror is doing now: lag, partition states and sync tasks. " +
+		MarkdownDescription: "Whether a mirror can fail over now and what that would lose, with its lag, partition states and sync tasks. " +
 			"These change with every read, so use them in `check` blocks rather than in resources or outputs.",
 		Attributes: map[string]schema.Attribute{
 			"mirror":                 mirrorArgument(),
 			"topics":                 topicsArgument("the status"),
+			"failover":               failoverAttribute(),
 			"state":                  observedString("The mirror's desired state in force, a failover made with the CLI included."),
 			"source_cluster_id":      observedString("Kafka's ID of the source cluster."),
 			"settled":                observedBool("Whether every topic has carried out the latest change."),
 			"write_protected":        observedBool("Whether the destination's ACLs keep applications from writing to the mirrored topics. It is false if the engine cannot tell, as with MSK IAM."),
 			"write_protected_reason": observedString("Why not, or why that is not known, or null."),
-			"failover_ready":         observedBool("Whether every mirrored topic is being copied and is at least half copied, the sync tasks work, and no problem stands in the way of a failover. It sets no bound on lag, so a failover can still lose records."),
+			"failover_ready":         observedBool("Whether the copy is in good order: every mirrored topic is being copied and is at least half copied, the sync tasks work, and no problem blocks readiness. It sets no bound on lag, and it is false with the source gone, when a failover still works; see `failover`."),
 			"failover_ready_reason":  observedString("Why not, or null."),
 			"total_lag":              observedNumber("The sum of the partitions' lags. Null while any is unknown."),
 			"max_lag":                observedNumber("The largest lag of a partition. Null while any is unknown."),
@@ -98,7 +99,29 @@ func partitionObject() schema.NestedAttributeObject {
 		"retry_attempt":        observedNumber("Failures in a row; -1 for one that waits for `kafka-mirror recover` or a rebuild."),
 		"cause":                observedString("The kind of failure, such as `source_unavailable` or `diverged`, or null."),
 		"error_message":        observedString("The failure in words, or null."),
+		"offset_gap": schema.SingleNestedAttribute{
+			MarkdownDescription: "The offsets that a stop skipped as its [offset gap](../manual/offset-gap.md), or null.",
+			Computed:            true,
+			Attributes:          rangeAttributes(),
+		},
+		"kept_tails": schema.ListNestedAttribute{
+			MarkdownDescription: "The offsets at which only one cluster has records, because a [failback](../manual/offset-gap.md#failback) kept them.",
+			Computed:            true,
+			NestedObject:        keptTailObject(),
+		},
 	}}
+}
+
+func rangeAttributes() map[string]schema.Attribute {
+	return map[string]schema.Attribute{"from": observedNumber("The first offset."), "to": observedNumber("The offset after the last.")}
+}
+
+func keptTailObject() schema.NestedAttributeObject {
+	attributes := rangeAttributes()
+	attributes["on_source"] = observedBool("Whether the source has the records, and not the destination.")
+	attributes["incident"] = observedString("The name under which they can be [replayed](../manual/diverged.md).")
+	attributes["kept_at"] = observedTime("When the failback found them.")
+	return schema.NestedAttributeObject{Attributes: attributes}
 }
 
 func problemObject() schema.NestedAttributeObject {
@@ -116,17 +139,14 @@ func problemObject() schema.NestedAttributeObject {
 
 func consistencyObject() schema.NestedAttributeObject {
 	return schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
-		"guarantee":   observedString("What a failover would give now, or what it gave: `exactly_once`, `at_least_once` or `none`."),
-		"reason":      observedString("Why the guarantee is not stronger, or null."),
-		"failed_over": observedBool("Whether all of the group's topics have failed over."),
-		"point_at":    observedTime("When the source was at the point that the guarantee is for, or null."),
-		"point_age_seconds": schema.Float64Attribute{
-			MarkdownDescription: "The time since then. Null without a point, and after a failover.",
-			Computed:            true,
-		},
-		"waiting": observedString("What delays the next point, or null."),
-		"topics":  observedStrings("The mirrored topics that the group's patterns match."),
-		"groups":  observedStrings("The consumer groups that they match. Empty after a failover."),
+		"guarantee":         observedString("What a failover would give now, or what it gave: `exactly_once`, `at_least_once` or `none`."),
+		"reason":            observedString("Why the guarantee is not stronger, or null."),
+		"failed_over":       observedBool("Whether all of the group's topics have failed over."),
+		"point_at":          observedTime("When the source was at the point that the guarantee is for, or null."),
+		"point_age_seconds": observedSeconds("The time since then. Null without a point, and after a failover."),
+		"waiting":           observedString("What delays the next point, or null."),
+		"topics":            observedStrings("The mirrored topics that the group's patterns match."),
+		"groups":            observedStrings("The consumer groups that they match. Empty after a failover."),
 	}}
 }
 
@@ -174,4 +194,8 @@ func observedBool(description string) schema.Attribute {
 
 func observedNumber(description string) schema.Attribute {
 	return schema.Int64Attribute{MarkdownDescription: description, Computed: true}
+}
+
+func observedSeconds(description string) schema.Attribute {
+	return schema.Float64Attribute{MarkdownDescription: description, Computed: true}
 }

@@ -14,6 +14,7 @@ type statusModel struct {
 	Mirror               string                      `tfsdk:"mirror"`
 	Topics               []string                    `tfsdk:"topics"`
 	State                api.DesiredState            `tfsdk:"state"`
+	Failover             *failoverModel              `tfsdk:"failover"`
 	SourceClusterID      types.String                `tfsdk:"source_cluster_id"`
 	Settled              bool                        `tfsdk:"settled"`
 	WriteProtected       bool                        `tfsdk:"write_protected"`
@@ -63,6 +64,20 @@ type partitionModel struct {
 	RetryAttempt       int                `tfsdk:"retry_attempt"`
 	Cause              types.String       `tfsdk:"cause"`
 	ErrorMessage       types.String       `tfsdk:"error_message"`
+	OffsetGap          *rangeModel        `tfsdk:"offset_gap"`
+	KeptTails          []keptTailModel    `tfsdk:"kept_tails"`
+}
+
+type rangeModel struct {
+	From int64 `tfsdk:"from"`
+	To   int64 `tfsdk:"to"`
+}
+
+type keptTailModel struct {
+	rangeModel
+	OnSource bool              `tfsdk:"on_source"`
+	Incident string            `tfsdk:"incident"`
+	KeptAt   timetypes.RFC3339 `tfsdk:"kept_at"`
 }
 
 type taskModel struct {
@@ -82,6 +97,7 @@ func newStatusModel(status api.MirrorStatus, selection []string) statusModel {
 		Mirror:               status.Mirror,
 		Topics:               selection,
 		State:                status.State,
+		Failover:             newFailoverModel(status.Failover),
 		SourceClusterID:      optionalString(status.SourceClusterID),
 		Settled:              status.Settled,
 		WriteProtected:       status.WriteProtected,
@@ -167,6 +183,10 @@ func newPartitionModel(p api.PartitionStatus) partitionModel {
 		RetryAttempt:       p.RetryAttempt,
 		Cause:              optionalString(p.Cause),
 		ErrorMessage:       optionalString(p.ErrorMessage),
+		OffsetGap:          (*rangeModel)(p.OffsetGap),
+		KeptTails: convertAll(p.KeptTails, func(tail api.KeptTail) keptTailModel {
+			return keptTailModel{rangeModel(tail.OffsetRange), tail.OnSource, tail.Incident, optionalTime(tail.KeptAt)}
+		}),
 	}
 }
 

@@ -3,6 +3,7 @@ package resources_test
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
@@ -37,6 +38,8 @@ func TestStatusShowsOffsetsLagAndTasks(t *testing.T) {
 			expect(tfjsonpath.New("state"), knownvalue.StringExact("mirroring")),
 			expect(tfjsonpath.New("problems"), knownvalue.ListSizeExact(0)),
 			expect(tfjsonpath.New("total_lag"), knownvalue.Int64Exact(4)),
+			expect(tfjsonpath.New("failover").AtMapKey("outlook"), knownvalue.StringExact("works")),
+			expect(tfjsonpath.New("failover").AtMapKey("at_stake").AtMapKey("records"), knownvalue.Int64Exact(4)),
 			expect(tfjsonpath.New("max_lag"), knownvalue.Int64Exact(4)),
 			expect(tfjsonpath.New("write_protected"), knownvalue.Bool(false)),
 			expect(tfjsonpath.New("write_protected_reason"), knownvalue.NotNull()),
@@ -53,7 +56,7 @@ func TestStatusShowsOffsetsLagAndTasks(t *testing.T) {
 	)
 }
 
-func TestACheckBlockWarnsOfLagAndOfState(t *testing.T) {
+func TestACheckBlockWarnsOfLagOfStateAndOfTheRecoveryPoint(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	proxy := f.proxySource(t)
@@ -74,4 +77,8 @@ func TestACheckBlockWarnsOfLagAndOfState(t *testing.T) {
 	proxy.Down()
 	f.m.WaitFailed(t, topic, 0, api.CauseSourceUnavailable)
 	f.Plan(t).Empty(t).Warns(t, "Partitions are FAILED")
+
+	// The same check with a bound that the outage has passed by now.
+	f.Write(t, f.namedMirror("dr", f.m.Name, include(topic)), strings.Replace(string(check), "<= 60", "<= 1", 1))
+	f.Plan(t).Empty(t).Warns(t, "A failover could lose more", "A failover works now", "Records not yet mirrored: 10000")
 }

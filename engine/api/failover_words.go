@@ -62,6 +62,23 @@ func (f FailoverStatus) Why() string {
 	return strings.ToUpper(f.Reason[:1]) + f.Reason[1:] + "."
 }
 
+// Sentences returns all that follows the headline: the reason, what is at stake, and what was left behind.
+func (f FailoverStatus) Sentences() (sentences []string) {
+	if why := f.Why(); why != "" {
+		sentences = append(sentences, why)
+	}
+	if f.AtStake != nil {
+		sentences = append(sentences, f.AtStake.AtStakeWords()...)
+	}
+	if f.AtStake != nil && f.LeftBehind != nil {
+		sentences = append(sentences, "Some topics have failed over already.")
+	}
+	if f.LeftBehind != nil {
+		sentences = append(sentences, f.LeftBehind.LeftBehindWords()...)
+	}
+	return sentences
+}
+
 // AtStakeWords says what a failover now would lose: a sentence each for the records, the time and the group offsets.
 func (l Loss) AtStakeWords() []string {
 	var sentences []string

@@ -23,15 +23,10 @@ func printAnswer(p printer, status api.MirrorStatus, topics []string, engine eng
 		subject = api.Some(topics, ", ") + " of " + subject
 	}
 	p.paragraph(2, strong.of(subject+": "), answerTone(answer).of(answer.Headline()+"."))
-	say(answer.Why())
-	switch {
-	case answer.AtStake != nil && p.clip:
-		say(briefly(*answer.AtStake))
-	case answer.AtStake != nil:
-		say(answer.AtStake.AtStakeWords()...)
-	}
-	if answer.LeftBehind != nil && (!p.clip || answer.AtStake == nil) {
-		say(answer.LeftBehind.LeftBehindWords()...)
+	if answer.AtStake != nil && p.clip {
+		say(answer.Why(), briefly(*answer.AtStake))
+	} else {
+		say(answer.Sentences()...)
 	}
 	if outage := answer.SourceOutage; outage != nil && !p.clip {
 		say("The engine keeps trying the source for "+counted(outage.Partitions, "partition")+": "+outage.Detail, "If the source is lost, fail over:")

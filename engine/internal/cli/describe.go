@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
@@ -74,7 +75,15 @@ func (d *describeCommand) run(cmd *cobra.Command) error {
 	case d.engine.json:
 		return printJSON(out, d.rows(statuses))
 	default:
-		return report(out, func(p printer) { d.print(p, statuses) })
+		return report(out, func(p printer) {
+			text := p.render(func(p printer) { d.print(p, statuses) })
+			_, _ = io.WriteString(p.out, text)
+			// A terminal shows only the end of a long report.
+			if _, height := terminalSize(out); strings.Count(text, "\n") >= height && !d.failed {
+				p.line()
+				d.printAnswers(p, statuses)
+			}
+		})
 	}
 }
 

@@ -240,10 +240,13 @@ func TestATerminalGets5000PartitionsByTopicWithTheWorstFirst(t *testing.T) {
 	args := []string{"describe", "--mirror", "dr", "--endpoint", answering(t, http.StatusOK, largeStatus())}
 	shown := termtest.Uncoloured(onTerminal(t, args...).end(t, 0))
 	lines := strings.Split(shown, "\n")
-	if err := fits(lines, 80, 80); err != nil {
+	if err := fits(lines, 80, 90); err != nil {
 		t.Error(err)
 	}
 	must.Mention(t, strings.Join(strings.Fields(lines[3]+" "+lines[4]), " "), "dr orders.europe.099 50 - 50 FAILED dr orders.europe.098 50 4900 50 MIRRORING")
+	if !strings.HasSuffix(shown, "dr: A failover works now.\n\n") {
+		t.Errorf("the answer has scrolled out of sight:\n%s", shown)
+	}
 	must.Mention(t, shown, "… and 42 more", "Partitions: 50 FAILED, 4950 MIRRORING", "partition 0 has diverged", "… and 40 more")
 	for name, whole := range map[string]string{"a pipe": runCommand(t, args...).stdout, "--all": onTerminal(t, append(args, "--all")...).end(t, 0)} {
 		if rows := strings.Count(whole, "\ndr "); rows != 5000 || !strings.Contains(whole, "partition 49 has diverged") {

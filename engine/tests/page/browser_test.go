@@ -136,6 +136,24 @@ func (b *browser) photograph(name string) {
 	}
 }
 
+// phone is the width of a common one.
+const phone = 390
+
+// photographBoth takes a picture in a desktop's window and one in a phone's, which the page must fit.
+func (b *browser) photographBoth(name string) {
+	b.t.Helper()
+	b.resize(phone, 1900)
+	b.photograph(name + "-phone")
+	b.resize(1200, 1000)
+	b.photograph(name)
+}
+
+func (b *browser) resize(width, height int64) {
+	b.t.Helper()
+	run(b, chromedp.EmulateViewport(width, height))
+	b.until(fmt.Sprintf("innerWidth === %d && document.documentElement.scrollWidth <= innerWidth", width))
+}
+
 // assertQuiet fails for anything in the console: an exception, a missing file or a breach of the page's policy.
 func (b *browser) assertQuiet() {
 	b.t.Helper()

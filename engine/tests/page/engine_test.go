@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/chromedp"
+
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/enginetest"
@@ -17,31 +19,38 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/must"
 )
 
-func TestThePageFollowsARealMirrorThroughAFailureAndAFailover(t *testing.T) {
+func TestTheCommandsOfAFailureMendItAndTouchNoOtherTopic(t *testing.T) {
 	t.Parallel()
 	source, destination := kafkatest.Source(t), kafkatest.Destination(t)
-	topic := source.NewTopic(t, 3)
+	topic, deleted := source.NewTopic(t, 3), source.NewTopic(t, 1)
 	source.Fill(t, topic, 100)
 	engine := enginetest.Start(t, destination, enginetest.Options{})
-	mirror := engine.CreateMirror(t, enginetest.Spec(source), topic)
-	mirror.WaitCaughtUp(t, source, topic)
+	engine.DeleteAtCleanup(api.SideTopic(topic))
+	mirror := engine.CreateMirror(t, enginetest.Spec(source), topic, deleted)
+	mirror.WaitCaughtUp(t, source, topic, deleted)
 	b := newBrowser(t)
 	b.open(engine.Endpoint())
-	b.shows("main", "1 mirror ready for failover", mirror.Name, "MIRRORING 3", topic, "Groups", "Not write-protected")
+	b.shows("main", "1 mirror can fail over now", mirror.Name, "MIRRORING 4", topic, "Groups", "Not write-protected")
 
-	destination.Produce(t, kafkatest.Records(topic, 1, 1))
+	destination.Produce(t, kafkatest.Records(topic, 1, 50))
 	mirror.WaitFailed(t, topic, 1, api.CauseDiverged)
-	b.shows(".mirror", "Not ready for failover", "FAILED 1", "Diverged 1 partition", topic+"-1",
-		"kafka-mirror recover --mirror "+mirror.Name+" --rebuild")
+	source.Produce(t, kafkatest.Records(topic, 1, 20))
+	// The destination's log is the longer one, and yet lacks those 20.
+	b.shows("main", "needs attention", "FAILED 1", "Diverged 1 partition", topic+"-1", "Records it would lose 20 ")
+	source.DeleteTopic(t, deleted)
+	b.shows("main", "Source topic deleted 1 partition")
+	b.photographBoth("failures")
 
-	mirror.Run(t, api.CommandStop)
-	engine.Kill()
-	b.shows("#offline", "Cannot reach the engine")
-	b.photograph("unreachable")
-	engine.Restart(t)
-	b.shows(".mirror", "Failed over", "STOPPED 3")
-	b.until("document.getElementById('offline').innerText === ''")
-	b.photograph("failed-over")
+	b.runCommand("#source_topic_deleted-" + mirror.Name)
+	b.shows(".states", "STOPPED 1", "FAILED 1", "MIRRORING 2")
+	b.runCommand("#diverged-" + mirror.Name)
+	mirror.WaitCaughtUp(t, source, topic)
+
+	run(b, chromedp.Focus(chromedp.CSS(".answer summary")))
+	b.press(" ")
+	b.shows(".answer", "Without loss")
+	b.runCommand(".answer")
+	b.shows(".states", "STOPPED 4")
 }
 
 func TestAnyEngineShowsTheWholePictureToTheReadOnlyToken(t *testing.T) {
@@ -89,7 +98,7 @@ func TestAnyEngineShowsTheWholePictureToTheReadOnlyToken(t *testing.T) {
 	}
 	b.shows("main", "peak 1,234", "PAUSED 2", topics[0], topics[1])
 	source.Fill(t, topics[0], 1)
-	b.shows(".figure strong", "1,235")
+	b.shows("main", "Records it would lose 1,235", "KAFKA_MIRROR_TOKEN")
 	if strings.Contains(evaluate[string](b, "document.documentElement.outerHTML + performance.getEntries().map(e => e.name)"), readToken) {
 		t.Error("the token is in the page or in an address")
 	}

@@ -2,7 +2,6 @@ package page
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"net/http"
 	"net/http/httptest"
@@ -18,7 +17,8 @@ import (
 
 // stage serves the page with a picture that the test makes up.
 type stage struct {
-	url string
+	url     string
+	handler http.Handler
 
 	mu      sync.Mutex
 	picture statuspage.Picture
@@ -37,7 +37,7 @@ func newStage(t *testing.T, mirrors ...statuspage.Mirror) *stage {
 	})
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
-	s.url = server.URL + "/"
+	s.url, s.handler = server.URL+"/", mux
 	return s
 }
 
@@ -69,6 +69,10 @@ func healthy(name, source string, partitions int, topics ...string) statuspage.M
 	}
 	mirror := statuspage.Mirror{Source: []string{source}, Status: status}
 	lag := trend.Measure(status.Topics, len(topics))
+	mirror.Status.Failover = api.FailoverStatus{Outlook: api.OutlookWorks, AtStake: &api.Loss{
+		Records: lag.Records, SourceSeenAgeSeconds: new(0.1), BehindSeconds: &lag.Seconds, RecoveryPointAgeSeconds: new(lag.Seconds + 0.1),
+		GroupsSyncedAt: now.Add(-2 * time.Second), GroupsSyncedAgeSeconds: new(2.0),
+	}}
 	for age := trend.Span; age >= 0; age -= trend.Step {
 		x := age.Minutes()
 		factor := 1 + 0.2*math.Sin(7*x) + 0.15*math.Sin(23*x) + 7*math.Exp(-(x-6)*(x-6))
@@ -85,15 +89,31 @@ func fail(mirror statuspage.Mirror, partitions int, cause api.Cause, message str
 	for i := range partitions {
 		p := &topic.Partitions[i]
 		p.State, p.Cause, p.ErrorMessage, p.LagSeconds = api.StateFailed, cause, message, nil
+		p.RetryAttempt = 7
 	}
-	mirror.Status.FailoverReady, mirror.Status.FailoverReadyReason = false, fmt.Sprintf("%s-0 is FAILED (%s)", topic.Topic, message)
+	mirror.Status.FailoverReady = false
 	return mirror
 }
 
-// example is one mirror that is ready, and one with a failure and an alignment.
+// lost is a mirror whose source has been unavailable for 40 seconds.
+func lost(name, source string) statuspage.Mirror {
+	mirror := fail(healthy(name, source, 12, "payments"), 12, api.CauseSourceUnavailable, "")
+	answer := &mirror.Status.Failover
+	answer.SourceOutage = &api.SourceOutage{Partitions: 12, Whole: true, Detail: "read the topic's metadata on the source: " + source + ": nothing listens there"}
+	answer.AtStake.SourceSeenAgeSeconds, answer.AtStake.RecoveryPointAgeSeconds, answer.AtStake.GroupsSyncedAgeSeconds = new(40.0), new(40.4), new(42.0)
+	last := len(mirror.History) - 1
+	for i := range 9 {
+		s := &mirror.History[last-i]
+		s.Records, s.Seconds, s.Known = answer.AtStake.Records, float64(40-5*i), 0
+	}
+	return mirror
+}
+
+// example is a mirror that has lost its source, a sound one, and one with a failure and an alignment.
 func example() []statuspage.Mirror {
 	troubled := fail(healthy("south-to-west", "kafka.south.example:9093", 6, "inventory", "shipments"), 1, api.CauseDiverged,
 		logdiff.Failure(api.CauseDiverged, 0, "partition 0: something else wrote to the destination at offset 48113907").Message)
+	troubled.Status.Failover.Caveats = []string{"1 partition is FAILED", "1 partition is LOG_ALIGNMENT"}
 	aligning := &troubled.Status.Topics[1].Partitions[2]
 	aligning.State, aligning.Alignment = api.StateLogAlignment, &api.Alignment{Step: "filling", Done: 31_000_000, Total: 48_000_000, SecondsLeft: 4}
 	for i := range troubled.History {
@@ -103,5 +123,8 @@ func example() []statuspage.Mirror {
 			s.Known--
 		}
 	}
-	return []statuspage.Mirror{healthy("east-to-west", "kafka.east.example:9093", 24, "orders.created", "orders.paid", "payments", "users"), troubled}
+	return []statuspage.Mirror{
+		lost("east-to-west", "kafka.east.example:9093"),
+		healthy("north-to-west", "kafka.north.example:9093", 24, "clicks", "orders", "sessions", "users"), troubled,
+	}
 }

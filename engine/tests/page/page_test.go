@@ -3,6 +3,8 @@ package page
 import (
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -19,25 +21,57 @@ func TestThePageFitsEachThemeAndWindow(t *testing.T) {
 	t.Parallel()
 	b := newBrowser(t)
 	b.open(newStage(t, example()...).url)
-	b.shows("h1", "1 of 2 mirrors not ready for failover")
-	b.shows("#mirror-east-to-west", "Ready for failover", "MIRRORING 96", "Groups", "Write-protected")
-	b.shows("#mirror-south-to-west", "Why not: inventory-0 is FAILED", "FAILED 1", "LOG_ALIGNMENT 1", "may be higher",
-		"Fix:", "kafka-mirror recover --mirror south-to-west --rebuild")
+	b.shows("h1", "east-to-west: "+sourceLost)
+	b.shows("#mirror-north-to-west", "A failover works now", "MIRRORING 96", "Groups", "Write-protected")
+	b.shows("#mirror-south-to-west", "Needs attention: 1 partition is FAILED", "FAILED 1", "LOG_ALIGNMENT 1", "may be higher",
+		"Fix:", "kafka-mirror recover --mirror south-to-west --topics inventory --rebuild --endpoint http://127.0.0.1:")
 	b.shows("#rows", "filling: 31,000,000 of 48,000,000 offsets, about 4 s to go")
 	for _, look := range []struct {
 		name, theme   string
 		width, height int64
-	}{{"light", "light", 1200, 1000}, {"dark", "dark", 1200, 1500}, {"narrow", "light", 340, 2600}} {
+	}{{"light", "light", 1200, 1080}, {"dark", "dark", 1200, 2000}, {"narrow", "light", 340, 2600}} {
 		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: look.theme}},
 		})
 		must.Succeed(t, err)
-		run(b, chromedp.EmulateViewport(look.width, look.height))
-		b.until(fmt.Sprintf("innerWidth === %d && document.documentElement.scrollWidth <= innerWidth", look.width))
+		b.resize(look.width, look.height)
 		b.until(fmt.Sprintf(`getComputedStyle(document.body).backgroundColor.match(/\d+/)[0] < 128 === %t`, look.theme == "dark"))
 		b.photograph(look.name)
 	}
 	b.assertQuiet()
+}
+
+func TestAPhoneShowsAPartitionsOffsetsAndHasControlsThatCanBeTapped(t *testing.T) {
+	t.Parallel()
+	b := newBrowser(t)
+	b.resize(phone, 844)
+	b.open(newStage(t, example()...).url)
+	run(b, chromedp.Focus(chromedp.CSS("#q")))
+	b.press("orders-23")
+	b.shows("#range", "1–1 of 1")
+	b.shows("#rows", "orders-23", "48,478,181", "48,478,129")
+	if outside := evaluate[[]string](b, `[...document.querySelectorAll("#rows td, .command code")].
+		filter(e => e.checkVisibility() && e.getBoundingClientRect().right > innerWidth).map(e => e.innerText)`); len(outside) > 0 {
+		t.Errorf("these are cut off: %q", outside)
+	}
+	if small := evaluate[[]string](b, `[...document.querySelectorAll("a:not(.skip), button, input, select, summary")].
+		filter(e => e.checkVisibility() && Math.min(e.offsetWidth, e.offsetHeight) < 44).map(e => e.outerHTML)`); len(small) > 0 {
+		t.Errorf("these are smaller than 44 pixels: %q", small)
+	}
+}
+
+func TestBehindAProxyACommandHasTheAddressThatTheBrowserUses(t *testing.T) {
+	t.Parallel()
+	s, b := newStage(t, lost("dr", "east:9092")), newBrowser(t)
+	proxy := httptest.NewServer(http.StripPrefix("/west's", s.handler))
+	t.Cleanup(proxy.Close)
+	b.open(proxy.URL + "/west's/")
+	s.set(nil, lost("other", "east:9092"))
+	b.shows("h1", "other")
+	words := paste(t, `printf '%s\n' `+b.copyCommand(".answer")).Stdout
+	if want := "kafka-mirror\nstop\n--mirror\nother\n--endpoint\n" + proxy.URL + "/west's\n"; words != want {
+		t.Errorf("a shell reads %q, want %q", words, want)
+	}
 }
 
 func TestMarkupInAnyTextStaysText(t *testing.T) {
@@ -45,7 +79,8 @@ func TestMarkupInAnyTextStaysText(t *testing.T) {
 	const markup = `"></td><img src=x onerror="window.ran=1"><script>window.ran=1</script><i>&amp;`
 	marked := func(round string) statuspage.Mirror {
 		text := round + markup
-		m := fail(healthy("dr", text, 2, "orders"), 1, api.CauseSourceUnavailable, text)
+		m := fail(healthy("dr", text, 2, "orders"), 1, api.CauseBatchRefused, text)
+		m.Status.Failover.Reason, m.Status.Failover.Caveats = "for "+text, []string{text}
 		m.Status.WriteProtected, m.Status.WriteProtectedReason, m.Status.Topics[0].Warnings = false, text, []string{text}
 		m.Status.Tasks[0].LastError, m.Status.Tasks[0].Skipped = text, []api.Skip{{Name: text, Reason: text}}
 		return m
@@ -54,7 +89,7 @@ func TestMarkupInAnyTextStaysText(t *testing.T) {
 	b.open(s.url)
 	run(b, chromedp.Click(chromedp.CSS("#skips-dr summary")))
 	for _, round := range []string{"loaded", "refreshed"} {
-		for _, place := range []string{".head", ".reason", "#source_unavailable-dr", "#topics-task-dr", "ul.callout", "#skips-dr", "p.foot", "#rows"} {
+		for _, place := range []string{".head", "#why-dr", "#caveats-dr", "#batch_refused-dr", "#topics-task-dr", "ul.callout", "#skips-dr", "p.foot", "#rows"} {
 			b.shows(place, round+markup)
 		}
 		if b.count("main img, main script, main i") > 0 || evaluate[bool](b, "'ran' in window") {
@@ -79,7 +114,7 @@ func TestFiveThousandPartitionsCanBeSearchedAndPagedByKeyboard(t *testing.T) {
 	b := newBrowser(t)
 	b.open(newStage(t, fail(healthy("dr", "east:9092", 50, topics...), 30, api.CauseSourceUnavailable, "connection refused")).url)
 	b.shows(".states", "5,000", "FAILED 30", "MIRRORING 4,970")
-	b.shows(".failure", "30 partitions", "orders-99-0 and 29 more connection refused", "kafka-mirror stop --mirror dr")
+	b.shows(".failure", "30 partitions", "orders-99-0 connection refused", "kafka-mirror stop --mirror dr")
 	b.shows("#range", "1–50 of 5,000")
 	b.shows("tbody:first-of-type", "orders-99", "FAILED")
 	if rows := b.count("tbody"); rows != 50 {
@@ -106,7 +141,7 @@ func TestFiveThousandPartitionsCanBeSearchedAndPagedByKeyboard(t *testing.T) {
 	b.assertQuiet()
 }
 
-func TestThePageFollowsAnEngineThatStartsAndCanBePaused(t *testing.T) {
+func TestThePageFollowsAnEngineThatStartsAndKeepsItsPictureWhileThatIsNotReady(t *testing.T) {
 	t.Parallel()
 	s, b := newStage(t), newBrowser(t)
 	s.set(errors.New("the destination refuses the connection"))
@@ -114,25 +149,51 @@ func TestThePageFollowsAnEngineThatStartsAndCanBePaused(t *testing.T) {
 	b.shows("main", "The engine is not ready", "the destination refuses the connection")
 	s.set(nil)
 	b.shows("h1", "No mirrors yet")
+	// The stage has no API, so a whole command gets as far as its first request.
+	if out := paste(t, b.copyCommand("main")); !strings.Contains(out.Stderr, strings.TrimSuffix(s.url, "/")) || out.ExitCode == 2 {
+		t.Errorf("the example gave %+v", out)
+	}
 
+	s.set(nil, example()[1])
+	b.shows("h1", "1 mirror can fail over now")
+	s.set(errors.New("the destination refuses the connection"))
+	b.shows("#offline", "cannot carry out a failover now: the destination refuses the connection", "What you see is from")
+	b.shows("main", "Last known: 1 mirror can fail over now", "Last known: A failover works now", "1–50 of 96")
+	b.photographBoth("not-ready")
+	s.set(nil, example()[1])
+	b.until("!document.body.innerText.includes('Last known')")
+}
+
+func TestPausedUpdatesStayPausedAndSaySo(t *testing.T) {
+	t.Parallel()
+	s, b := newStage(t, example()[1]), newBrowser(t)
+	b.open(s.url)
 	run(b, chromedp.Focus(chromedp.CSS("#pause")))
 	b.press(kb.Enter)
-	b.shows("#pause", "Resume updates")
-	s.set(nil, example()[0])
+	b.shows("body", "Resume updates", "Updates are paused. What you see is from")
+	s.set(nil, example()...)
 	b.press(kb.Enter)
-	b.shows("main", "1 mirror ready for failover", "1–50 of 96")
+	b.shows("h1", sourceLost)
+	b.press(kb.Enter)
+
+	// A link loads the page anew, and a filter changes only the table.
+	run(b, chromedp.Focus(chromedp.CSS(".failure a")))
+	b.press(kb.Enter)
+	b.shows("body", "1–1 of 1", "Updates are paused", "Last known: A failover works now")
+	b.photographBoth("paused")
+	s.set(nil, example()[2])
+	run(b, chromedp.Focus(chromedp.CSS("#q")))
+	b.press("x")
+	b.shows("#range", "No partition matches")
 
 	// The page's clock runs through a minute, and waits for any request that it makes.
-	b.press(kb.Enter)
-	b.shows("#pause", "Resume updates")
-	s.set(nil)
 	evaluate[int](b, "setTimeout(() => { window.later = true }, 60000)")
 	_, err := chromedp.Call(b.ctx, emulation.SetVirtualTimePolicy, emulation.SetVirtualTimePolicyParams{
 		Policy: emulation.VirtualTimePolicyPauseIfNetworkFetchesPending, Budget: new(90000.0),
 	})
 	must.Succeed(t, err)
 	b.until("'later' in window")
-	if b.count(".mirror") != 1 {
+	if b.count(".mirror") != 3 {
 		t.Error("the page changed while it was paused")
 	}
 }

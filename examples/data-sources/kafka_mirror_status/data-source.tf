@@ -4,6 +4,17 @@ check "standby" {
   }
 
   assert {
+    condition     = data.kafka_mirror_status.dr.failover.outlook == "works"
+    error_message = data.kafka_mirror_status.dr.failover.summary
+  }
+
+  # An unknown recovery point is null, and fails the check.
+  assert {
+    condition     = try(data.kafka_mirror_status.dr.failover.at_stake.recovery_point_age_seconds <= 60, false)
+    error_message = "A failover could lose more than 60 seconds. ${data.kafka_mirror_status.dr.failover.summary}"
+  }
+
+  assert {
     condition     = data.kafka_mirror_status.dr.partition_states == tolist(["MIRRORING"])
     error_message = "Partitions are ${join(", ", data.kafka_mirror_status.dr.partition_states)}."
   }
