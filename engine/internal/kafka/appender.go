@@ -12,15 +12,22 @@ import (
 )
 
 const (
-	// waitingConnections carry the requests that wait for a round of replication.
-	waitingConnections = 3
-	// leaderConnections carry those that do not. The fewer there are, the more partitions share a request.
-	leaderConnections = 1
-	produceTimeout    = 15 * time.Second
+	// connections is how many each kind of write has to a broker.
+	connections    = 3
+	produceTimeout = 15 * time.Second
 	// replyTimeout outlasts the 30 s after which a broker answers for markers that it could not replicate.
 	replyTimeout   = 35 * time.Second
 	maxProduceSize = 4 << 20
 	maxMarkers     = 4 * MaxMarkers
+)
+
+var (
+	// A request that waits for a round of replication must not hold up the next.
+	replicatedGathering = gathering{connections: connections, maxWeight: maxProduceSize}
+	// The partitions that a reply to markers has woken need only be scheduled.
+	unreplicatedGathering = gathering{connections: connections, maxWeight: maxProduceSize, worthSplitting: 128 << 10, patience: 2 * time.Millisecond}
+	// Markers wait for about one round trip to the leader, which is shorter than the round of replication that it saves.
+	markerGathering = gathering{connections: connections, maxWeight: maxMarkers, patience: 20 * time.Millisecond}
 )
 
 // Acks is the setting of a Produce request that says which replicas must have a batch before the reply.
@@ -45,14 +52,14 @@ func NewAppender(destination clients.Cluster, paces *Paces) (*Appender, error) {
 
 // NewAppenderOver returns an appender over the clients that connect returns.
 func NewAppenderOver(connect func(Acks) (WriteClient, error), paces *Paces) (*Appender, error) {
-	batches := func(acks Acks, connections int) writeKind {
-		return writeKind{acks: acks, connections: connections, maxWeight: maxProduceSize, exchange: acks.produce, ping: acks.ping, paces: paces}
+	batches := func(acks Acks, how gathering) writeKind {
+		return writeKind{acks: acks, gathering: how, exchange: acks.produce, ping: acks.ping, paces: paces}
 	}
 	// Markers connect first. Otherwise a slow dial would lie between the check of the
 	// lease and the send, and a failed one would count as an unacknowledged marker.
-	markers := writeKind{acks: AllReplicas, connections: waitingConnections, maxWeight: maxMarkers, exchange: mark, ping: pingForMarkers, connects: true}
+	markers := writeKind{acks: AllReplicas, gathering: markerGathering, exchange: mark, ping: pingForMarkers, connects: true}
 	var senders []*sender
-	for _, kind := range []writeKind{batches(AllReplicas, waitingConnections), batches(LeaderAlone, leaderConnections), markers} {
+	for _, kind := range []writeKind{batches(AllReplicas, replicatedGathering), batches(LeaderAlone, unreplicatedGathering), markers} {
 		s, err := newSender(connect, kind)
 		if err != nil {
 			for _, s := range senders {

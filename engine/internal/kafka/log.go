@@ -64,6 +64,8 @@ type Markers struct {
 	Count      int
 	// SendBy is the latest time at which they may be sent, unless it is zero.
 	SendBy time.Time
+	// NextBy is the time until which the partition follows them at once with [Log.AppendUnreplicated], if it does.
+	NextBy time.Time
 }
 
 // Producer is the broker's state for a producer on one partition.
@@ -91,15 +93,20 @@ func (l Log) Append(ctx context.Context, batch Batch) (Ack, error) {
 
 // AppendUnreplicated produces batches with acks=1. It sends each only after the leader has acknowledged the one before
 // at its offset, and queues none but the first after the time until. It returns the outcome of the last batch that it
-// came to, and how many went before that.
-func (l Log) AppendUnreplicated(ctx context.Context, batches []Batch, until time.Time) (before int, last Ack, err error) {
-	before, last, err = l.Appender.unreplicated.send(ctx, write{Leader: l.Leader, cluster: l.Cluster, lease: l.WriteLease, batches: batches, until: until})
+// came to, and how many went before that. thenMarkers says that [Log.Mark] follows the batches.
+func (l Log) AppendUnreplicated(ctx context.Context, batches []Batch, until time.Time, thenMarkers bool) (before int, last Ack, err error) {
+	w := write{Leader: l.Leader, cluster: l.Cluster, lease: l.WriteLease, batches: batches, until: until}
+	if thenMarkers {
+		w.next = l.Appender.markers
+	}
+	before, last, err = l.Appender.unreplicated.send(ctx, w)
 	return before, last, Destination.Wrap("append", err)
 }
 
 // Mark writes markers, which the broker acknowledges once they are replicated. It waits as Append does.
 func (l Log) Mark(ctx context.Context, markers Markers) error {
-	_, _, err := l.Appender.markers.send(ctx, write{Leader: l.Leader, cluster: l.Cluster, lease: l.WriteLease, markers: markers})
+	w := write{Leader: l.Leader, cluster: l.Cluster, lease: l.WriteLease, markers: markers, until: markers.NextBy, next: l.Appender.unreplicated}
+	_, _, err := l.Appender.markers.send(ctx, w)
 	return Destination.Wrap("write markers", err)
 }
 

@@ -61,7 +61,7 @@ func (m *quotaModel) saturate(p *pace, batchBytes int, d time.Duration) float64 
 	ctx, cancel := context.WithTimeout(context.Background(), d)
 	defer cancel()
 	var workers sync.WaitGroup
-	for range 3 * waitingConnections {
+	for range 3 * connections {
 		workers.Go(func() {
 			for ctx.Err() == nil {
 				if f := p.begin(ctx, func(limit int) int { return max(min(limit, maxProduceSize)/batchBytes, 1) * batchBytes }); f != nil {
@@ -75,7 +75,7 @@ func (m *quotaModel) saturate(p *pace, batchBytes int, d time.Duration) float64 
 	return float64(m.total) / d.Seconds()
 }
 
-const fullSpeed = 3 * waitingConnections * maxProduceSize * float64(time.Second/modelTrip)
+const fullSpeed = 3 * connections * maxProduceSize * float64(time.Second/modelTrip)
 
 func TestWithoutAQuotaThePaceCostsAFewRoundTrips(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

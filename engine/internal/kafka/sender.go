@@ -36,11 +36,9 @@ type reply struct {
 
 // writeKind is what differs between batches with acks=all, batches with acks=1, and markers.
 type writeKind struct {
-	acks Acks
-	// connections is how many requests are in flight to one broker, which serves each connection's requests one at a time.
-	connections int
-	maxWeight   int
-	exchange    func(context.Context, connection, []*write) (reply, error)
+	gathering
+	acks     Acks
+	exchange func(context.Context, connection, []*write) (reply, error)
 	// ping sends a request without effect on the connection that exchange uses, and returns its throttle time.
 	ping func(context.Context, connection) (time.Duration, error)
 	// connects is set to reopen a connection that may have closed before, and not after, the lease is checked.
@@ -61,12 +59,6 @@ type sender struct {
 
 	mu     sync.Mutex
 	queues map[int32]*queue
-}
-
-type queue struct {
-	writes []*write
-	wake   chan struct{}
-	pace   *pace
 }
 
 func newSender(connect func(Acks) (WriteClient, error), kind writeKind) (*sender, error) {
@@ -103,6 +95,10 @@ func (s *sender) send(ctx context.Context, w write) (before int, ack Ack, err er
 	w.done = mine.done
 	mine.write = w
 	mine.late.Reset(suspectAfter)
+	if len(w.batches) == 1 {
+		// Markers that are ready sooner wait for this write's, so that the partitions fall into step.
+		w.announce()
+	}
 	q, delay := s.enqueue(&mine.write), suspectAfter
 	select {
 	case got := <-w.done:
@@ -142,21 +138,36 @@ func (s *sender) await(ctx context.Context, leaderChanged <-chan struct{}, q *qu
 func (s *sender) enqueue(w *write) *queue {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	q := s.queues[w.Broker]
+	q := s.queueOf(w.Broker)
+	q.add(w, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		q.release()
+	})
+	return q
+}
+
+// expect says that the partition is about to queue a write.
+func (s *sender) expect(partition Leader) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.queueOf(partition.Broker).expected[partition.TopicPartition] = struct{}{}
+}
+
+// queueOf needs the lock. It starts a broker's workers at the first call.
+func (s *sender) queueOf(broker int32) *queue {
+	q := s.queues[broker]
 	if q == nil {
-		q = &queue{wake: make(chan struct{}, 1)}
+		q = &queue{gathering: s.gathering, wake: make(chan struct{}, 1), expected: map[TopicPartition]struct{}{}}
 		if s.paces != nil {
-			q.pace = s.paces.of(w.Broker)
+			q.pace = s.paces.of(broker)
 		}
-		s.queues[w.Broker] = q
-		broker := w.Broker
+		s.queues[broker] = q
 		for _, client := range s.clients {
 			to := connection{client.Broker(broker), func() { client.Cut(broker) }}
 			s.workers.Go(func() { s.work(q, to) })
 		}
 	}
-	q.writes = append(q.writes, w)
-	timing.Wake(q.wake)
 	return q
 }
 
@@ -165,17 +176,13 @@ func (s *sender) withdraw(q *queue, w *write) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	w.withdrawn = true
-	i := slices.Index(q.writes, w)
-	if i >= 0 {
-		q.writes = slices.Delete(q.writes, i, i+1)
-	}
-	return i >= 0
+	return q.remove(w)
 }
 
 func (s *sender) work(q *queue, to connection) {
 	var answeredAt time.Time
-	for requeued := false; requeued || s.awaitWrites(q); {
-		requeued = false
+	for more := false; more || s.awaitWrites(q); {
+		more = false
 		if s.connects && time.Since(answeredAt) > warmFor {
 			throttle, err := s.ping(s.ctx, to)
 			if err != nil {
@@ -194,7 +201,7 @@ func (s *sender) work(q *queue, to connection) {
 		sentAt := time.Now()
 		got, err := s.exchange(s.ctx, to, writes)
 		ended(err == nil, got.throttle)
-		requeued = s.deliver(q, writes, sentAt, got, err)
+		more = s.deliver(q, writes, sentAt, got, err)
 		if answeredAt = time.Now(); err != nil {
 			answeredAt = time.Time{}
 		}
@@ -218,13 +225,11 @@ func (s *sender) awaitWrites(q *queue) bool {
 // Until then they stay in the queue, where they can be withdrawn, and their leases are checked last.
 func (s *sender) next(q *queue) (writes []*write, ended func(replied bool, throttle time.Duration)) {
 	if q.pace == nil {
-		return permitted(s.take(q, s.maxWeight)), func(bool, time.Duration) {}
+		writes, _ = s.launch(q, s.maxWeight)
+		return writes, func(bool, time.Duration) {}
 	}
 	sent := q.pace.begin(s.ctx, func(limit int) (bytes int) {
-		writes = permitted(s.take(q, min(limit, s.maxWeight)))
-		for _, w := range writes {
-			bytes += w.weight()
-		}
+		writes, bytes = s.launch(q, limit)
 		return bytes
 	})
 	return writes, func(replied bool, throttle time.Duration) { q.pace.end(sent, replied, throttle) }
@@ -240,20 +245,20 @@ func (s *sender) waitOut(to connection, throttle time.Duration) {
 	_ = timing.Sleep(s.ctx, throttle)
 }
 
-// take removes the writes of one request from the queue.
-func (s *sender) take(q *queue, maxWeight int) []*write {
+func (s *sender) take(q *queue, limit int) []*write {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	n, weight := 0, 0
-	for n < len(q.writes) && (n == 0 || weight+q.writes[n].weight() <= maxWeight) {
-		weight += q.writes[n].weight()
-		n++
-	}
-	writes := slices.Clone(q.writes[:n])
-	if q.writes = slices.Delete(q.writes, 0, n); len(q.writes) > 0 {
-		timing.Wake(q.wake)
-	}
-	return writes
+	return q.take(limit)
+}
+
+// launch returns the writes of one request and their weight, which counts as in flight until they are delivered.
+func (s *sender) launch(q *queue, limit int) (writes []*write, weight int) {
+	writes = permitted(s.take(q, limit))
+	weight = totalWeight(writes)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	q.flying += weight
+	return writes, weight
 }
 
 // permitted fails the writes that may no longer be sent, and returns the others.
@@ -268,10 +273,16 @@ func permitted(writes []*write) []*write {
 }
 
 // deliver ends the writes of a request, except those that go on to their next batch. It queues these again without
-// waking their partitions, and reports whether there were any.
-func (s *sender) deliver(q *queue, writes []*write, sentAt time.Time, from reply, err error) (requeued bool) {
+// waking their partitions, and reports whether the worker must go on without being woken.
+func (s *sender) deliver(q *queue, writes []*write, sentAt time.Time, from reply, err error) (more bool) {
+	for _, w := range writes {
+		if err == nil && w.placed+1 >= len(w.batches) {
+			w.announce()
+		}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	q.flying -= totalWeight(writes)
 	for _, w := range writes {
 		got := from.answers[w.TopicPartition]
 		if got.value.SentAt = sentAt; !got.given {
@@ -280,10 +291,10 @@ func (s *sender) deliver(q *queue, writes []*write, sentAt time.Time, from reply
 		}
 		if w.goesOn(got) {
 			w.placed++
-			q.writes, requeued = append(q.writes, w), true
+			q.writes, more = append(q.writes, w), true
 		} else {
 			w.done <- got
 		}
 	}
-	return requeued
+	return more || q.heldBack()
 }

@@ -15,7 +15,7 @@ type write struct {
 	done    chan answer[Ack]
 
 	batches []Batch
-	// until is the time after which no further batch is queued.
+	// until is the time after which no further batch is queued, or announced.
 	until time.Time
 	// placed counts the batches that were acknowledged at their offsets before the current one. The sender's lock
 	// guards it and withdrawn, and it does not change once the write is done or withdrawn.
@@ -23,6 +23,15 @@ type write struct {
 	withdrawn bool
 
 	markers Markers
+	// next is the sender of the partition's next write, if that follows this one at once.
+	next *sender
+}
+
+// announce lets the partitions that are ready for their next writes wait for this one's, and share a request with it.
+func (w *write) announce() {
+	if w.next != nil && time.Now().Before(w.until) {
+		w.next.expect(w.Leader)
+	}
 }
 
 func (w *write) batch() Batch { return w.batches[w.placed] }

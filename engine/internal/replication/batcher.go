@@ -56,13 +56,6 @@ func (b *batcher) write(ctx context.Context, log kafka.Log, f *fetchBuffer, o bu
 			return err
 		}
 	}
-	if f.fetcher == nil {
-		// A stop writes from a buffer that was written from before. The sender may still be reading a batch of it
-		// that got no reply, so the next header goes into a copy.
-		for i := range writes {
-			writes[i].Batch = slices.Clone(writes[i].Batch)
-		}
-	}
 	var ahead sync.WaitGroup
 	var next []write
 	if rest := steps[stepsBelow(steps, writes[len(writes)-1].End()):]; b.merging && !leftOver && len(rest) > 1 && rest[0].Kind == fetchplan.Data {
@@ -129,13 +122,13 @@ func (b *batcher) writableTogether(steps []fetchplan.Step, end int64, compacted 
 
 // howToMerge decides which batches are merged now. It returns the zero value for none.
 func (b *batcher) howToMerge(first fetchplan.Step, stable int64, now time.Time) (how fetchplan.Merging) {
-	behind := b.pace.decide(first, stable, now) && b.topic.Merges()
-	// No trial begins for the last of a backlog, when the other partitions have finished and no longer fill the requests.
-	switch large := b.trial.decide(behind && (b.pace.overrun || b.trial.stage != passing), now); {
-	case large:
+	behind, tiny := b.pace.decide(first, stable, now), len(first.Batch) < fetchplan.Tiny
+	lagging := (behind || b.pace.noticeable && !tiny) && b.topic.Merges()
+	switch {
+	case b.trial.decide(standing{lagging, b.pace.overrun, stable - first.Offset}, now):
 		how.Bytes = packedBytes >> b.halvings
 		how.Below = how.Bytes / 2
-	case behind && len(first.Batch) < fetchplan.Tiny:
+	case lagging && tiny:
 		how.Bytes = mergedBytes >> b.halvings
 		how.Below = min(fetchplan.Tiny, how.Bytes/2)
 	}

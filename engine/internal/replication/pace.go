@@ -22,6 +22,8 @@ const (
 type pace struct {
 	// behind is set from when the partition is overrun until it has caught up.
 	behind, overrun bool
+	// noticeable is set while there is more of a backlog than the ups and downs of a steady load leave.
+	noticeable bool
 	// trip is the moving average of the time for each batch that is passed through, and records that of the records in one.
 	trip    time.Duration
 	records float64
@@ -44,9 +46,9 @@ func (c *pace) decide(step fetchplan.Step, stable int64, now time.Time) bool {
 		c.load, c.stable, c.since = float64(stable-c.stable)*perOffset/window.Seconds(), stable, now
 	}
 	backlog := float64(stable-step.Offset) * perOffset
-	noticeable := backlog > paceWindow.Seconds()/10
-	c.overrun = backlog > catchUpWithin.Seconds() || c.load > 2*busyLoad && noticeable
-	c.behind = c.overrun || c.behind && (c.load > busyLoad || noticeable)
+	c.noticeable = backlog > paceWindow.Seconds()/10
+	c.overrun = backlog > catchUpWithin.Seconds() || c.load > 2*busyLoad && c.noticeable
+	c.behind = c.overrun || c.behind && (c.load > busyLoad || c.noticeable)
 	return c.behind
 }
 

@@ -13,6 +13,9 @@ const (
 	fullRound   = 512 << 10
 	// fewestBatches keeps a single slow write from being taken for a measurement.
 	fewestBatches = 16
+	// A partition that sends small requests for shortSample begins a trial at once, if its backlog would last for longBacklog.
+	shortSample = 100 * time.Millisecond
+	longBacklog = time.Second
 	// worthMerging is how many times as fast merging must prove to be.
 	worthMerging = 1.2
 	// provenFor is how long a trial that merging has won counts, since other partitions may have become busy meanwhile.
@@ -32,13 +35,25 @@ type sample struct {
 }
 
 // promising reports that larger batches could help: the partition spends its time on writes, and few bytes share each.
-func (s sample) promising(elapsed time.Duration) bool {
-	full := int64(fullRequest)
+func (s sample) promising(elapsed time.Duration, full int64) bool {
+	return s.batches >= fewestBatches && s.busy > elapsed/2 && s.carried < int64(s.batches)*full
+}
+
+// full returns the bytes from which the fixed cost of one of the sample's batches no longer matters.
+func (s sample) full() int64 {
 	if s.rounds > s.batches/2 {
 		// Old records get no windows.
-		full = fullRound
+		return fullRound
 	}
-	return s.busy > elapsed/2 && s.carried < int64(s.batches)*full
+	return fullRequest
+}
+
+// standing is how a partition stands against its source.
+type standing struct {
+	// lagging is set until it has caught up, and overrun while passing batches through cannot bring that about in time.
+	lagging, overrun bool
+	// left counts the offsets of its backlog.
+	left int64
 }
 
 type trialStage int
@@ -75,18 +90,18 @@ func (t *trial) add(s sample, now time.Time) {
 }
 
 // decide reports whether to merge the next batches.
-func (t *trial) decide(behind bool, now time.Time) bool {
+func (t *trial) decide(at standing, now time.Time) bool {
 	elapsed := now.Sub(t.since)
 	speed := float64(t.current.offsets) / elapsed.Seconds()
 	switch {
-	case !behind:
+	case !at.lagging:
 		t.begin(passing, time.Time{})
 	case t.since.IsZero(), now.Sub(t.wroteAt) > paceWindow, t.stage == proven && elapsed > provenFor:
 		t.begin(passing, now)
-	case t.stage == proven || elapsed < paceWindow || t.stage == passing && t.current.batches < fewestBatches:
-	case t.stage == passing && t.current.promising(elapsed) && !now.Before(t.notBefore):
+	case t.stage == passing && !now.Before(t.notBefore) && t.worthTrying(at, elapsed, speed):
 		t.toBeat = speed
 		t.begin(trying, now)
+	case t.stage == proven || elapsed < paceWindow || t.stage == passing && t.current.batches < fewestBatches:
 	case t.stage == passing:
 		t.begin(passing, now)
 	case speed >= worthMerging*t.toBeat:
@@ -97,6 +112,15 @@ func (t *trial) decide(behind bool, now time.Time) bool {
 		t.begin(passing, now)
 	}
 	return t.stage != passing
+}
+
+// worthTrying judges the batches that were passed through. No trial begins for the last of a backlog, when the other
+// partitions have finished and no longer fill the requests.
+func (t *trial) worthTrying(at standing, elapsed time.Duration, speed float64) bool {
+	if at.overrun && elapsed >= paceWindow {
+		return t.current.promising(elapsed, t.current.full())
+	}
+	return elapsed >= shortSample && float64(at.left) > speed*longBacklog.Seconds() && t.current.promising(elapsed, fullRequest)
 }
 
 func (t *trial) begin(stage trialStage, at time.Time) {

@@ -26,20 +26,29 @@ const (
 	bare      contender = "bare"
 	tuned     contender = "mm2-tuned"
 	byDefault contender = "mm2-default"
+	baseline  contender = "baseline"
 )
 
+func (c contender) keepsOffsets() bool { return c != tuned && c != byDefault }
+
 // titles are the contenders' names in the tables and the chart.
-var titles = map[contender]string{engine: "kafka-mirror", bare: "bare copy", tuned: "MM2 tuned", byDefault: "MM2 default"}
+var titles = map[contender]string{engine: "kafka-mirror", bare: "bare copy", tuned: "MM2 tuned", byDefault: "MM2 default", baseline: "baseline"}
 
-var contenders = flag.String("contenders", "engine,bare,mm2-tuned,mm2-default", "the contenders to run, separated by commas")
+var (
+	contenders      = flag.String("contenders", "engine,bare,mm2-tuned,mm2-default", "the contenders to run, separated by commas")
+	baselineProgram = flag.String("baseline", "", "the absolute path of another build of kafka-mirror to run too; it is left out of the tables")
+)
 
-// chosen returns those of the candidates that -contenders names, in the candidates' order.
+// chosen returns those of the candidates that -contenders or -baseline names, in the candidates' order.
 func chosen(b *testing.B, candidates ...contender) []contender {
 	names := strings.Split(*contenders, ",")
 	for _, name := range names {
-		if _, known := titles[contender(name)]; !known {
+		if !slices.Contains(shown, contender(name)) {
 			b.Fatalf("-contenders names %q, which is not one of %v", name, shown)
 		}
+	}
+	if *baselineProgram != "" {
+		names = append(names, string(baseline))
 	}
 	return slices.DeleteFunc(candidates, func(c contender) bool { return !slices.Contains(names, string(c)) })
 }
@@ -53,10 +62,14 @@ type job struct {
 	programs string
 }
 
-// start runs a contender, and returns its process ID. Only the engine has a mirror.
+// start runs a contender, and returns its process ID. Only an engine has a mirror.
 func (j job) start(b *testing.B, contender contender) (pid int, mirror *enginetest.Mirror) {
-	if contender == engine {
-		e := enginetest.Start(b, j.destination, enginetest.Options{Shards: 50})
+	if contender == engine || contender == baseline {
+		options := enginetest.Options{Shards: 50}
+		if contender == baseline {
+			options.Program = *baselineProgram
+		}
+		e := enginetest.Start(b, j.destination, options)
 		spec := enginetest.Spec(j.source)
 		spec.RefreshInterval, spec.Groups.Interval = "", ""
 		return e.PID(), e.CreateMirror(b, spec, j.topic)
@@ -83,7 +96,7 @@ func (j job) bareCopy(b *testing.B) *exec.Cmd {
 	if out, err := exec.CommandContext(b.Context(), "go", "build", "-o", binary, "./barecopy").CombinedOutput(); err != nil {
 		b.Fatalf("build the bare copy: %v\n%s", err, out)
 	}
-	return exec.CommandContext(b.Context(), binary, j.source.Bootstrap(), j.destination.Bootstrap(), j.topic)
+	return exec.CommandContext(b.Context(), binary, fmt.Sprint("-merge=", j.merged), j.source.Bootstrap(), j.destination.Bootstrap(), j.topic)
 }
 
 // mirrorMaker runs MirrorMaker 2 as its own start script does. Beside what a

@@ -26,7 +26,7 @@ const (
 func BenchmarkAddedLatency(b *testing.B) {
 	clusters := kafkatest.StartAll(b, fullSpeed(1), fullSpeed(1))
 	// MirrorMaker 2's default is no linger.
-	for _, contender := range chosen(b, byDefault, engine) {
+	for _, contender := range chosen(b, byDefault, baseline, engine) {
 		b.Run(string(contender), func(b *testing.B) {
 			j := job{workload: lz4, source: clusters[0], destination: clusters[1], topic: clusters[0].NewTopic(b, 16)}
 			j.start(b, contender)

@@ -87,9 +87,10 @@ func measure(b *testing.B, j job, contender contender) (m measurement) {
 // trial is a running contender that is given one backlog after another.
 type trial struct {
 	job
-	backlog *backlog
-	pid     int
-	// mirror is nil unless the contender is the engine.
+	contender contender
+	backlog   *backlog
+	pid       int
+	// mirror is nil unless the contender is an engine.
 	mirror *enginetest.Mirror
 	gate   *kgo.Client
 	proxy  *kafkatest.Proxy
@@ -108,7 +109,7 @@ func startTrial(b *testing.B, j job, contender contender) *trial {
 		configs = []string{"cleanup.policy=compact", fmt.Sprint("segment.ms=", compactedSegment.Milliseconds()), "min.cleanable.dirty.ratio=0"}
 	}
 	j.topic = source.NewTopic(b, j.partitions, configs...)
-	t := &trial{job: j, backlog: newBacklog(b, j.workload, source)}
+	t := &trial{job: j, contender: contender, backlog: newBacklog(b, j.workload, source)}
 	if j.compacted || j.distance > 0 {
 		t.proxy = source.Proxy(b)
 		t.proxy.RewriteReplies(func(kmsg.Request, kmsg.Response) { time.Sleep(t.distance) })
@@ -124,10 +125,9 @@ func startTrial(b *testing.B, j job, contender contender) *trial {
 
 // copyBacklog writes a backlog and times its copy. Unless the two are compared, the sample has only a speed.
 func (t *trial) copyBacklog(b *testing.B, compare bool) sample {
-	from, to := t.source.EndOffsets(b, t.topic), t.destination.EndOffsets(b, t.topic)
 	release := holdBack(b, t.job, t.gate, t.proxy)
-	// The transaction that holds the backlog back has one record in each partition.
-	records := t.backlog.write(b, t.topic, t.backlogs) + int64(t.partitions)
+	from, to := t.source.EndOffsets(b, t.topic), t.destination.EndOffsets(b, t.topic)
+	records := t.backlog.write(b, t.topic, t.backlogs)
 	var want []summary
 	var bytes int64
 	// Only a read tells how many records the cleaner has left.
@@ -141,7 +141,7 @@ func (t *trial) copyBacklog(b *testing.B, compare bool) sample {
 	if t.copied() != sum(to) {
 		b.Fatal("the copy began before the backlog was released")
 	}
-	goal, sameOffsets := sum(to)+records, t.mirror != nil
+	goal, sameOffsets := sum(to)+records, t.contender.keepsOffsets()
 	if sameOffsets {
 		goal = sum(t.source.EndOffsets(b, t.topic))
 	}
@@ -185,6 +185,7 @@ func (t *trial) batches(b *testing.B) (counts batchCounts) {
 
 // holdBack keeps what is written next from the contender: behind an open
 // transaction or, since the cleaner would wait for that too, a proxy that hangs.
+// The transaction is aborted. If it were committed, the engine would buffer the backlog in search of its marker before it wrote anything.
 func holdBack(b *testing.B, j job, gate *kgo.Client, proxy *kafkatest.Proxy) (release func()) {
 	if j.compacted {
 		proxy.Hang()
@@ -198,7 +199,7 @@ func holdBack(b *testing.B, j job, gate *kgo.Client, proxy *kafkatest.Proxy) (re
 	}
 	must.Succeed(b, gate.BeginTransaction())
 	must.Succeed(b, gate.ProduceSync(b.Context(), records...).FirstErr())
-	return func() { must.Succeed(b, gate.EndTransaction(b.Context(), kgo.TryCommit)) }
+	return func() { must.Succeed(b, gate.EndTransaction(b.Context(), kgo.TryAbort)) }
 }
 
 // timeCopy releases a backlog, and returns the time until the copy is at goal. Time at idle does not count.

@@ -22,7 +22,7 @@ var (
 // Its parts are named DESTINATION/WORKLOAD/CONTENDER.
 func BenchmarkSideBySide(b *testing.B) {
 	// MirrorMaker 2 goes first, so that nobody is measured on brokers that are less warm than they were for it.
-	running := chosen(b, byDefault, tuned, bare, engine)
+	running := chosen(b, byDefault, tuned, bare, baseline, engine)
 	source, programs := kafkatest.Start(b, fullSpeed(1)), b.TempDir()
 	results := map[string][]result{}
 	for _, kind := range destinationKinds {

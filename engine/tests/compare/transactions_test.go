@@ -35,11 +35,11 @@ func BenchmarkTransactionalProducers(b *testing.B) {
 	if *sharedPartitions < 1 {
 		b.Fatalf("-partitions is %d, and must be at least 1", *sharedPartitions)
 	}
-	running := chosen(b, tuned, engine)
+	running := chosen(b, tuned, bare, engine)
 	source, destination := kafkatest.Start(b, fullSpeed(1)), replicated.onDemand(b)
 	for _, contender := range running {
 		b.Run(string(contender), func(b *testing.B) {
-			j := job{workload: workload{codec: batch.LZ4, partitions: int32(*sharedPartitions)}, source: source, destination: destination(b)}
+			j := job{workload: workload{codec: batch.LZ4, partitions: int32(*sharedPartitions)}, source: source, destination: destination(b), programs: b.TempDir()}
 			emptyAtCleanup(b, j.source, j.destination)
 			j.topic = source.NewTopic(b, j.partitions)
 			j.start(b, contender)
@@ -57,7 +57,7 @@ func (j job) followTransactions(b *testing.B, contender contender) {
 	written := func() int64 { return totalEnd(b, sourceAdmin, j.topic) - sum(from) }
 	copied := func() int64 { return totalEnd(b, destinationAdmin, j.topic) - sum(to) }
 	unit := "offsets"
-	if contender != engine {
+	if !contender.keepsOffsets() {
 		// MirrorMaker 2 leaves out the markers, so its log ends compare only with a count of the committed records.
 		written, unit = func() int64 { return commits.Load() * perPartition * int64(j.partitions) }, "records"
 	}
@@ -90,7 +90,7 @@ func (j job) followTransactions(b *testing.B, contender contender) {
 	b.ReportMetric(last.seconds, "last-lag-s")
 
 	timeCopy(b, func() {}, copied, -1, written())
-	check(b, read(b, j.source, j.topic, from), read(b, j.destination, j.topic, to), contender == engine)
+	check(b, read(b, j.source, j.topic, from), read(b, j.destination, j.topic, to), contender.keepsOffsets())
 }
 
 // startProducers counts commits until stop, which lets every open transaction finish.

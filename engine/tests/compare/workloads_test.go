@@ -18,6 +18,8 @@ type workload struct {
 	records, perBatch int
 	// transactional makes each batch a transaction.
 	transactional bool
+	// merged has the bare copy merge batches, as the engine is expected to.
+	merged bool
 	// compacted has the source's cleaner remove about half of the records first.
 	compacted bool
 	// distance delays every reply of the source.
@@ -37,8 +39,8 @@ const (
 // These workloads run on more than one kind of destination.
 var (
 	lz4           = workload{name: "lz4", title: "lz4", codec: batch.LZ4, partitions: manyPartitions, records: 800_000, perBatch: fullBatch}
-	busyPartition = workload{name: "busy-partition", title: "one busy partition", codec: batch.LZ4, partitions: 1, records: 800_000, perBatch: smallBatch}
-	oneRecord     = workload{name: "one-record", title: "one-record batches", codec: batch.LZ4, partitions: manyPartitions, records: 320_000, perBatch: 1}
+	busyPartition = workload{name: "busy-partition", title: "one busy partition", codec: batch.LZ4, partitions: 1, records: 800_000, perBatch: smallBatch, merged: true}
+	oneRecord     = workload{name: "one-record", title: "one-record batches", codec: batch.LZ4, partitions: manyPartitions, records: 320_000, perBatch: 1, merged: true}
 )
 
 // replicatedWorkloads end with the main rows, because the brokers' JVMs keep getting faster for about ten million records.
@@ -62,7 +64,7 @@ var delayedWorkloads = []workload{lz4.withRecords(400_000), busyPartition.withRe
 var singleWorkloads = []workload{
 	lz4.withRecords(1_600_000),
 	oneRecord,
-	{name: "one-partition", title: "one-record batches, 1 partition", codec: batch.LZ4, partitions: 1, records: 100_000, perBatch: 1},
+	{name: "one-partition", title: "one-record batches, 1 partition", codec: batch.LZ4, partitions: 1, records: 100_000, perBatch: 1, merged: true},
 }
 
 func (w workload) withRecords(records int) workload {

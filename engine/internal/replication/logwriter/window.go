@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka"
-	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka/batch"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/timing"
 )
 
@@ -112,7 +111,7 @@ func (r *windows) next(ctx context.Context) error {
 	n, err := r.unreplicated(ctx, r.writes[r.Acknowledged:])
 	var sendBy time.Time
 	if err == nil && n > 0 {
-		sendBy, err = r.appendUnreplicated(ctx, r.writes[r.Acknowledged:][:n])
+		sendBy, err = r.appendUnreplicated(ctx, r.writes[r.Acknowledged:][:n], r.writes[r.Acknowledged+n].Batch == nil)
 	}
 	if err != nil {
 		return err
@@ -121,7 +120,7 @@ func (r *windows) next(ctx context.Context) error {
 	if last.Batch != nil {
 		err = r.Append(ctx, last.Batch, last.Count)
 	} else {
-		err = r.pad(ctx, last.Count, sendBy)
+		err = r.pad(ctx, last.Count, sendBy, r.nextBy())
 	}
 	if err != nil {
 		return err
@@ -132,6 +131,14 @@ func (r *windows) next(ctx context.Context) error {
 		r.Confirmed = r.Acknowledged
 	}
 	return nil
+}
+
+// nextBy returns the time until which another window follows the write that closes this one, or zero if none does.
+func (r *windows) nextBy() time.Time {
+	if len(r.writes[r.Acknowledged+1:]) < 2 {
+		return time.Time{}
+	}
+	return r.until
 }
 
 // unreplicated returns how many of the writes can go with acks=1. That leaves at least one to confirm them.
@@ -155,7 +162,7 @@ func (r *windows) unreplicated(ctx context.Context, writes []Write) (int, error)
 }
 
 // appendUnreplicated appends at least the first of the batches. It returns the time by which markers must follow.
-func (r *windows) appendUnreplicated(ctx context.Context, writes []Write) (time.Time, error) {
+func (r *windows) appendUnreplicated(ctx context.Context, writes []Write, thenMarkers bool) (time.Time, error) {
 	if err := r.recheckBeforeAppend(ctx, writes[0].Batch); err != nil {
 		return time.Time{}, err
 	}
@@ -165,11 +172,10 @@ func (r *windows) appendUnreplicated(ctx context.Context, writes []Write) (time.
 	}
 	batches, offset, sequence := make([]kafka.Batch, len(writes)), r.end, r.sequence
 	for i, write := range writes {
-		batch.Restamp(write.Batch, id, r.epoch, sequence)
-		batches[i] = kafka.Batch{Raw: write.Batch, Offset: offset}
+		batches[i] = r.stamp(write.Batch, offset, id, sequence)
 		offset, sequence = offset+write.Count, advance(sequence, write.Count)
 	}
-	before, ack, err := r.log.AppendUnreplicated(ctx, batches, r.until)
+	before, ack, err := r.log.AppendUnreplicated(ctx, batches, r.until, thenMarkers)
 	r.end, r.sequence = batches[before].Offset, advance(r.sequence, batches[before].Offset-r.end)
 	err = r.appended(writes[before].Count, ack, err)
 	if err == nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka"
@@ -103,7 +104,7 @@ func (w *Writer) Sync(ctx context.Context, log kafka.Log) error {
 // remember the producer. The broker would then accept 0, at the wrong offset, but rejects any other as out of order.
 func firstSequence(logEnd int64) int32 { return int32(min(logEnd, 1+logEnd%(1<<30))) }
 
-// Append stores a batch of count records at the log end, with acks=all. It writes the producer ID, epoch and sequence into raw.
+// Append stores a batch of count records at the log end, with acks=all. It may change the header in raw.
 func (w *Writer) Append(ctx context.Context, raw []byte, count int64) error {
 	if err := w.recheckBeforeAppend(ctx, raw); err != nil {
 		return err
@@ -112,14 +113,23 @@ func (w *Writer) Append(ctx context.Context, raw []byte, count int64) error {
 	if err != nil {
 		return err
 	}
-	batch.Restamp(raw, id, w.epoch, w.sequence)
-	ack, err := w.log.Append(ctx, kafka.Batch{Raw: raw, Offset: w.end})
+	ack, err := w.log.Append(ctx, w.stamp(raw, w.end, id, w.sequence))
 	if err := w.appended(count, ack, err); err != nil {
 		return err
 	}
 	w.unacked.overtake(w.end)
 	w.anchor = anchor{confirmedAt: time.Now(), timestamp: timestamp(raw)}
 	return nil
+}
+
+// stamp gives a batch the producer's ID, epoch and sequence. One for an offset that a failed write has covered is
+// copied first, because an abandoned request may still hold its bytes, and must keep the header that it was given.
+func (w *Writer) stamp(raw []byte, offset, id int64, sequence int32) kafka.Batch {
+	if offset < w.maxPossibleEnd {
+		raw = slices.Clone(raw)
+	}
+	batch.Restamp(raw, id, w.epoch, sequence)
+	return kafka.Batch{Raw: raw, Offset: offset}
 }
 
 func timestamp(raw []byte) time.Time { return time.UnixMilli(batch.MaxTimestamp(raw)) }
@@ -190,11 +200,13 @@ func (w *Writer) oldestRemembered(ctx context.Context) (time.Time, error) {
 }
 
 // Pad fills count offsets, at most [kafka.MaxMarkers], with abort markers, which no consumer sees.
-func (w *Writer) Pad(ctx context.Context, count int64) error { return w.pad(ctx, count, time.Time{}) }
+func (w *Writer) Pad(ctx context.Context, count int64) error {
+	return w.pad(ctx, count, time.Time{}, time.Time{})
+}
 
-// pad is Pad after batches that may not be replicated yet. If it cannot send its markers by the time given, it first
-// waits for the replicas.
-func (w *Writer) pad(ctx context.Context, count int64, sendBy time.Time) error {
+// pad is Pad after batches that may not be replicated yet. If it cannot send its markers by sendBy, it first
+// waits for the replicas. nextBy is [kafka.Markers.NextBy].
+func (w *Writer) pad(ctx context.Context, count int64, sendBy, nextBy time.Time) error {
 	if w.unacked.pending() {
 		return errors.New("padding must wait for a fence")
 	}
@@ -202,7 +214,7 @@ func (w *Writer) pad(ctx context.Context, count int64, sendBy time.Time) error {
 	if err != nil {
 		return err
 	}
-	markers := kafka.Markers{ProducerID: id, Epoch: w.epoch, Count: int(count), SendBy: sendBy}
+	markers := kafka.Markers{ProducerID: id, Epoch: w.epoch, Count: int(count), SendBy: sendBy, NextBy: nextBy}
 	if err = w.log.Mark(ctx, markers); errors.Is(err, kafka.ErrTooLate) {
 		if err := w.awaitReplicas(ctx, replicasPatience); err != nil {
 			return err

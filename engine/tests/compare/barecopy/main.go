@@ -1,29 +1,28 @@
-// Barecopy copies one topic by raw Fetch, restamp and raw Produce. It checks
-// nothing and keeps no offset equal: it marks how fast a mirror could be.
+// Barecopy copies one topic by raw Fetch, restamp and raw Produce, and writes a marker for each of the source's.
+// It checks and stores nothing: it marks how fast a mirror that keeps offsets could be.
 //
-//	barecopy SOURCE DESTINATION TOPIC
+//	barecopy [-merge] SOURCE DESTINATION TOPIC
 package main
 
 import (
 	"context"
+	"flag"
 	"log"
-	"os"
 	"strings"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka"
-	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka/batch"
 )
 
+var merge = flag.Bool("merge", false, "merge the batches of each fetch, with the engine's encoder")
+
 func main() {
-	if len(os.Args) != 4 {
-		log.Fatal("usage: barecopy SOURCE DESTINATION TOPIC")
+	if flag.Parse(); flag.NArg() != 3 {
+		log.Fatal("usage: barecopy [-merge] SOURCE DESTINATION TOPIC")
 	}
-	log.Fatal(run(context.Background(), os.Args[1], os.Args[2], os.Args[3]))
+	log.Fatal(run(context.Background(), flag.Arg(0), flag.Arg(1), flag.Arg(2)))
 }
 
 // route is the partitions that share their leaders on both clusters.
@@ -46,7 +45,7 @@ func run(ctx context.Context, source, destination, topic string) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, r := range routes {
 		// One response is fetched while the one before it is written.
-		fetched := make(chan map[int32][][]byte)
+		fetched := make(chan queues)
 		group.Go(func() error { return fetch(ctx, source, r.from, fetched) })
 		group.Go(func() error { return produce(ctx, destination, r.to, fetched) })
 	}
@@ -67,7 +66,7 @@ func leaders(ctx context.Context, servers, topic string) ([]kafka.Partition, err
 	return found.Partitions, err
 }
 
-func fetch(ctx context.Context, servers string, partitions []kafka.Leader, out chan<- map[int32][][]byte) error {
+func fetch(ctx context.Context, servers string, partitions []kafka.Leader, out chan<- queues) error {
 	client, err := open(servers)
 	if err != nil {
 		return err
@@ -83,86 +82,29 @@ func fetch(ctx context.Context, servers string, partitions []kafka.Leader, out c
 		if err != nil {
 			return err
 		}
-		batches := map[int32][][]byte{}
+		fetched := queues{}
 		for _, t := range resp.Topics {
-			for _, p := range t.Partitions {
-				for b, err := range batch.Each(p.RecordBatches) {
-					if err != nil {
-						return err
-					}
-					if next[p.Partition] = b.LastOffset + 1; !b.Control {
-						batch.Restamp(b.Raw, -1, -1, -1)
-						batches[p.Partition] = append(batches[p.Partition], b.Raw)
-					}
+			writes, ends := make([][]write, len(t.Partitions)), make([]int64, len(t.Partitions))
+			var planners errgroup.Group
+			for i, p := range t.Partitions {
+				planners.Go(func() (err error) {
+					writes[i], ends[i], err = plan(p.RecordBatches, p.AbortedTransactions)
+					return err
+				})
+			}
+			if err := planners.Wait(); err != nil {
+				return err
+			}
+			for i, p := range t.Partitions {
+				if len(writes[i]) > 0 {
+					fetched[p.Partition], next[p.Partition] = writes[i], ends[i]
 				}
 			}
 		}
 		select {
-		case out <- batches:
+		case out <- fetched:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
-}
-
-// produce waits for the followers once for each fetch: a partition's last batch goes with acks=all, and those before it with acks=1.
-func produce(ctx context.Context, servers string, partitions []kafka.Leader, in <-chan map[int32][][]byte) error {
-	// A client overwrites the acks of a raw request with its own, so each setting needs a client.
-	leaderAck, err := open(servers, kgo.RequiredAcks(kgo.LeaderAck()), kgo.DisableIdempotentWrite())
-	if err != nil {
-		return err
-	}
-	defer leaderAck.Close()
-	allAcks, err := open(servers, kgo.RequiredAcks(kgo.AllISRAcks()))
-	if err != nil {
-		return err
-	}
-	defer allAcks.Close()
-	for {
-		var batches map[int32][][]byte
-		select {
-		case batches = <-in:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-		for len(batches) > 0 {
-			client, next := leaderAck, takeNext(batches, 1)
-			if len(next) == 0 {
-				client, next = allAcks, takeNext(batches, 0)
-			}
-			if err := send(ctx, client, partitions[0], next); err != nil {
-				return err
-			}
-		}
-	}
-}
-
-// takeNext removes the first batch of each partition that has more than keep of them.
-func takeNext(batches map[int32][][]byte, keep int) (next []kmsg.ProduceRequestTopicPartition) {
-	for partition, queue := range batches {
-		if len(queue) <= keep {
-			continue
-		}
-		next = append(next, kmsg.ProduceRequestTopicPartition{Partition: partition, Records: queue[0]})
-		if batches[partition] = queue[1:]; len(queue) == 1 {
-			delete(batches, partition)
-		}
-	}
-	return next
-}
-
-// send writes to partitions that have the same topic and broker as the leader.
-func send(ctx context.Context, client *kgo.Client, leader kafka.Leader, partitions []kmsg.ProduceRequestTopicPartition) error {
-	topic := kmsg.ProduceRequestTopic{Topic: leader.Topic, TopicID: leader.TopicID, Partitions: partitions}
-	req := &kmsg.ProduceRequest{TimeoutMillis: 30_000, Topics: []kmsg.ProduceRequestTopic{topic}}
-	resp, err := req.RequestWith(ctx, client.Broker(int(leader.Broker)))
-	if err != nil {
-		return err
-	}
-	for _, p := range resp.Topics[0].Partitions {
-		if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
-			return err
-		}
-	}
-	return nil
 }
