@@ -18,7 +18,8 @@ const (
 	// readAhead is how many bytes a partition buffers before it is left out of fetches.
 	readAhead = 768 << 10
 	// furtherAhead takes its place while large batches are merged, so that the next are there to merge during a write.
-	furtherAhead = 2 << 20
+	// It holds the batches in flight, those being merged, and a fetch that arrives meanwhile.
+	furtherAhead = 4 << 20
 	// stepBytes is the memory that a step takes besides its batch.
 	stepBytes = 128
 )

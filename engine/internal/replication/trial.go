@@ -14,7 +14,7 @@ const (
 	// fewestBatches keeps a single slow write from being taken for a measurement.
 	fewestBatches = 16
 	// A partition that sends small requests for shortSample begins a trial at once, if its backlog would last for longBacklog.
-	shortSample = 100 * time.Millisecond
+	shortSample = 50 * time.Millisecond
 	longBacklog = time.Second
 	// worthMerging is how many times as fast merging must prove to be.
 	worthMerging = 1.2

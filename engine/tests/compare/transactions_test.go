@@ -56,18 +56,20 @@ func (j job) followTransactions(b *testing.B, contender contender) {
 	var commits atomic.Int64
 	written := func() int64 { return totalEnd(b, sourceAdmin, j.topic) - sum(from) }
 	copied := func() int64 { return totalEnd(b, destinationAdmin, j.topic) - sum(to) }
-	unit := "offsets"
+	unit, perCommit := "offsets", (perPartition+1)*int64(j.partitions)
 	if !contender.keepsOffsets() {
 		// MirrorMaker 2 leaves out the markers, so its log ends compare only with a count of the committed records.
-		written, unit = func() int64 { return commits.Load() * perPartition * int64(j.partitions) }, "records"
+		unit, perCommit = "records", perPartition*int64(j.partitions)
+		written = func() int64 { return commits.Load() * perCommit }
 	}
 	scaled := func(d time.Duration) time.Duration { return time.Duration(float64(d) * *scale) }
 	watch := lagWatch{written: written, copied: copied}
 	stop := j.startProducers(b, &commits)
 	watch.sample(scaled(loadWarmUp))
-	began, before := time.Now(), commits.Load()
+	began, before, copiedBefore := time.Now(), commits.Load(), copied()
 	lags := watch.sample(scaled(loadMeasured))
 	rate := float64(commits.Load()-before) / time.Since(began).Seconds()
+	copyRate := float64(copied()-copiedBefore) / float64(perCommit) / time.Since(began).Seconds()
 	must.Succeed(b, stop())
 
 	kafkatest.Eventually(b, "every transaction has its markers", func() error {
@@ -86,6 +88,7 @@ func (j job) followTransactions(b *testing.B, contender contender) {
 		figure(first.count), unit, figure(first.seconds), figure(last.count), figure(last.seconds))
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(rate, "commits/s")
+	b.ReportMetric(copyRate, "copied/s")
 	b.ReportMetric(first.seconds, "first-lag-s")
 	b.ReportMetric(last.seconds, "last-lag-s")
 
