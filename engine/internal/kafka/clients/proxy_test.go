@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/kafkatest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/must"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/securitytest"
 )
@@ -68,4 +69,25 @@ func TestTheDestinationIsReachedDirectly(t *testing.T) {
 		_, err := Own(settings)
 		wantError(t, err, "only for a source")
 	}
+}
+
+func TestABrokerThatHangsBehindAProxyIsNamedByItsOwnAddress(t *testing.T) {
+	t.Parallel()
+	const advertised = "east.invalid:9092"
+	hung := silentPort(t)
+	gateway := securitytest.NewGateway(t, securitytest.GatewayOptions{Scheme: "http"}, hung)
+	cluster, err := newCluster(api.Source{
+		BootstrapServers: []string{advertised}, BrokerAddresses: map[string]string{advertised: hung}, Proxy: &api.Proxy{URL: gateway.URL},
+	}, Allowed{})
+	must.Succeed(t, err)
+	client, err := cluster.NewClient()
+	must.Succeed(t, err)
+	defer client.Close()
+	client.ForceMetadataRefresh()
+	kafkatest.Eventually(t, "the watch names the broker", func() error {
+		if silence := cluster.Silence(); silence == nil || silence.Error() != "no answer from "+advertised || gateway.Tunnels(hung) == 0 {
+			return errors.New("it does not")
+		}
+		return nil
+	})
 }
