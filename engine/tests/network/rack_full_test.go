@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/kafkatest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/must"
 )
@@ -140,4 +141,11 @@ func TestAFollowerThatKeepsWhatAnUncleanElectionDroppedIsNotCopied(t *testing.T)
 	waitFetchingFrom(t, behind, follower)
 	r.Fill(t, spared, 5)
 	r.promote(t, behind, spared)
+}
+
+func TestDoctorNamesARackOnBrokersWithoutASelector(t *testing.T) {
+	source := kafkatest.Start(t, kafkatest.Options{Racks: []string{nearRack}})
+	out := enginetest.Start(t, kafkatest.Destination(t), enginetest.Options{}).TryCLI(t,
+		"doctor", "--source-bootstrap-server", source.Bootstrap(), "--source-rack", nearRack)
+	must.Mention(t, words(out.Stdout), "has no effect, because the brokers have no replica.selector.class")
 }
