@@ -100,6 +100,7 @@ func newRootCommand(version string, stdout io.Writer) *cobra.Command {
 	addGroup(root, "Look", newListCommand(), newDescribeCommand(), newDoctorCommand(), newVerifyCommand(), newOffsetsCommand())
 	addGroup(root, "Change a mirror", append(newLifecycleCommands(), newCreateCommand(), newDeleteCommand())...)
 	addGroup(root, "Get records back", newDivergedCommand())
+	addGroup(root, "Switch from another tool", newImportCommand())
 	addGroup(root, "Run an engine", newServeCommand(), newSandboxCommand())
 	root.AddCommand(newVersionCommand())
 	registerCompletions(root)

@@ -41,13 +41,7 @@ func (s *settings) refuseUnreadFilters() {
 // filter takes a list of patterns or rules. Java reads only the last line that sets a key, and so would drop an exclusion.
 func (s *settings) filter(keys ...string) (list string, found bool) {
 	for _, key := range keys {
-		sets, lines := regexp.MustCompile(`^`+regexp.QuoteMeta(key)+`($|[\s=:])`), map[string]bool{}
-		for _, line := range s.lines {
-			if sets.MatchString(line) {
-				lines[line] = true
-			}
-		}
-		if len(lines) > 1 {
+		if s.repeated(key) {
 			s.failf("%s is set more than once, and only its last line would count; join the lists in one", key)
 		}
 	}

@@ -17,7 +17,7 @@ var (
 
 // jaas returns the login module's simple name, and its options as settings of their own.
 func (s *settings) jaas() (module string, options *settings) {
-	options = &settings{values: properties.NewProperties()}
+	options = &settings{values: properties.NewProperties(), unopened: s.unopened}
 	options.values.DisableExpansion = true
 	text := s.take(jaasKey)
 	if text == "" {
@@ -25,7 +25,7 @@ func (s *settings) jaas() (module string, options *settings) {
 	}
 	start := jaasStart.FindStringSubmatch(text)
 	if start != nil {
-		module, text = simpleName(start[1]), text[len(start[0]):]
+		module, text = SimpleName(start[1]), text[len(start[0]):]
 		for option := jaasOption.FindStringSubmatch(text); option != nil; option = jaasOption.FindStringSubmatch(text) {
 			options.values.MustSet(option[1], unescape(option[2]+option[3])+option[4])
 			text = text[len(option[0]):]

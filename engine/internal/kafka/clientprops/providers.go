@@ -17,7 +17,7 @@ var reference = regexp.MustCompile(`\$\{([^}:]*):(?:([^}]*):)?([^}:]*)\}`)
 func (s *settings) resolveReferences() {
 	classes := map[string]string{}
 	for _, name := range splitList(s.take("config.providers")) {
-		classes[name] = simpleName(s.take("config.providers." + name + ".class"))
+		classes[name] = SimpleName(s.take("config.providers." + name + ".class"))
 	}
 	for _, key := range s.values.Keys() {
 		value, _ := s.values.Get(key)

@@ -59,7 +59,7 @@ func (s *settings) sasl() *api.SASL {
 
 // class accepts a plug-in whose work is built in here.
 func (s *settings) class(key string, builtIn ...string) {
-	if class := s.take(key); class != "" && !slices.Contains(builtIn, simpleName(class)) {
+	if class := s.take(key); class != "" && !slices.Contains(builtIn, SimpleName(class)) {
 		s.failf("%s names a Java class that cannot run here; built in is: %s", key, strings.Join(builtIn, ", "))
 	}
 }

@@ -26,6 +26,8 @@ type settings struct {
 	lines    []string
 	warnings []string
 	err      error
+	// unopened is set where the files that keys name are on another machine.
+	unopened bool
 }
 
 var errorLine = regexp.MustCompile(`^properties: Line (\d+)`)
@@ -110,7 +112,7 @@ func (s *settings) ignore(prefix, protocol string) {
 
 var (
 	// What is neither may be a piece of a secret that lost the backslash before it.
-	dottedKey = regexp.MustCompile(`^[A-Za-z][\w-]*(\.[\w-]+)+$`)
+	dottedKey = regexp.MustCompile(`^\w[\w>-]*(\.[\w>-]+)+$`)
 	wordKey   = regexp.MustCompile(`^[A-Za-z_-]{1,60}$`)
 
 	securityKey = regexp.MustCompile(`(?i)(^|[._-])(ssl|tls|sasl|security|jaas|acls?|username|password|config[._-]providers)($|[._-])|proxy|socks`)
@@ -122,18 +124,13 @@ var (
 // finish reports what no reader took.
 func (s *settings) finish() error {
 	for _, key := range s.values.Keys() {
-		value, _ := s.values.Get(key)
-		assigned := strings.Trim(value, "=") != ""
-		switch {
-		case !dottedKey.MatchString(key) && (!wordKey.MatchString(key) || !assigned):
-			line := slices.IndexFunc(s.lines, func(line string) bool { return strings.HasPrefix(line, key) })
-			// This is likely the cause of any other fault.
-			return fmt.Errorf("line %d is not key=value; a value that goes on in the next line needs a backslash at the line's end", line+1)
-		case key == "username" || key == "password":
-			return fmt.Errorf("%s belongs inside %s, whose lines but the last must each end in a backslash", key, jaasKey)
-		case securityKey.MatchString(key) && !tuningKey.MatchString(key):
+		// This is likely the cause of any other fault.
+		if err := s.checkLine(key); err != nil {
+			return err
+		}
+		if securityKey.MatchString(key) && !tuningKey.MatchString(key) {
 			s.failf("%s concerns security, and is not supported here; remove it or check its spelling (docs/manual/connecting.md lists the keys)", key)
-		default:
+		} else {
 			s.warnf("%s is not supported, and has no effect", key)
 		}
 	}
@@ -141,8 +138,30 @@ func (s *settings) finish() error {
 	return s.err
 }
 
+// checkLine refuses a key that is really the rest of the line before it.
+func (s *settings) checkLine(key string) error {
+	value, _ := s.values.Get(key)
+	switch assigned := strings.Trim(value, "=") != ""; {
+	case !dottedKey.MatchString(key) && (!wordKey.MatchString(key) || !assigned):
+		line := slices.IndexFunc(s.lines, func(line string) bool { return strings.HasPrefix(line, key) })
+		return fmt.Errorf("line %d is not key=value; a value that goes on in the next line needs a backslash at the line's end", line+1)
+	case key == "username" || key == "password":
+		return fmt.Errorf("%s belongs inside %s, whose lines but the last must each end in a backslash", key, jaasKey)
+	}
+	return nil
+}
+
+// repeated reports whether different lines set the key.
+func (s *settings) repeated(key string) bool {
+	sets := regexp.MustCompile(`^` + regexp.QuoteMeta(key) + `($|[\s=:])`)
+	return len(slices.Compact(slices.DeleteFunc(slices.Clone(s.lines), func(line string) bool { return !sets.MatchString(line) }))) > 1
+}
+
 // file returns the bytes of the file that a key names.
 func (s *settings) file(key, path string) []byte {
+	if s.unopened {
+		return []byte(Elsewhere)
+	}
 	data, err := secrets.ReadFile(path)
 	if err != nil {
 		s.failf("%s: %w", key, err)
@@ -150,5 +169,5 @@ func (s *settings) file(key, path string) []byte {
 	return data
 }
 
-// simpleName drops a Java class's package, which shaded jars change.
-func simpleName(class string) string { return class[strings.LastIndex(class, ".")+1:] }
+// SimpleName drops a Java class's package, which shaded jars change.
+func SimpleName(class string) string { return class[strings.LastIndex(class, ".")+1:] }

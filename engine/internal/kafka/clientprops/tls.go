@@ -66,6 +66,9 @@ func (s *settings) trustStore() string {
 	if data == nil {
 		return ""
 	}
+	if s.unopened {
+		return Elsewhere
+	}
 	certificates, err := readCACertificates(data, password)
 	if err != nil {
 		s.failf("%s: %w", key, err)
@@ -83,6 +86,9 @@ func (s *settings) keyStore() (chain string, privateKey api.Secret) {
 	keyPassword := cmp.Or(s.take("ssl.key.password"), password)
 	if data == nil {
 		return "", ""
+	}
+	if s.unopened {
+		return Elsewhere, Elsewhere
 	}
 	found, err := readIdentity(data, password, keyPassword)
 	if err != nil {
