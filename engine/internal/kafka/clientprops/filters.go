@@ -16,7 +16,7 @@ var mirrorMaker = regexp.MustCompile(
 func refuseMirrorMaker(data []byte) error {
 	if mirrorMaker.MatchString(secrets.Text(data)) {
 		return errors.New("this is a configuration of MirrorMaker 2, which has other keys; " +
-			"`kafka-mirror import mirrormaker FILE` turns it into Terraform")
+			"to turn it into Terraform, see `kafka-mirror import mirrormaker --help`")
 	}
 	return nil
 }

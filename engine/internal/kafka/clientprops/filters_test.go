@@ -18,7 +18,7 @@ func TestAFileOfMirrorMakerIsRecognised(t *testing.T) {
 		"name=east\nconnector.class=org.apache.kafka.connect.mirror.MirrorSourceConnector\n",
 		`{"name": "east", "config": {"connector.class": "org.apache.kafka.connect.mirror.MirrorCheckpointConnector"}}`,
 	} {
-		wantRefusal(t, text, "`kafka-mirror import mirrormaker FILE`")
+		wantRefusal(t, text, "`kafka-mirror import mirrormaker --help`")
 	}
 }
 
