@@ -22,9 +22,11 @@ import (
 // A partition changes its replica as it changes its leader: the buffer fails, and the next attempt verifies the position.
 
 const (
-	// vouchEvery spaces the questions to the leader of a partition that reads a follower, and nearerEvery those of one that does not.
-	vouchEvery  = time.Second
-	nearerEvery = 5 * time.Second
+	// vouchEvery spaces the questions to the leader of a partition that reads a follower.
+	vouchEvery = time.Second
+	// One that reads its leader asks ever less often, since a leader that names no follower answers with a batch.
+	shortestNearer = 4 * time.Second
+	longestNearer  = 32 * time.Second
 	// A partition whose follower has failed it stays with its leader for a pause, which doubles with each further failure.
 	shortestShun = 10 * time.Second
 	longestShun  = 5 * time.Minute
@@ -87,12 +89,12 @@ func (r *rack) silent(broker int32) bool {
 
 // watch ends a buffer that should read another replica. It returns once the buffer has ended, or with ctx.
 func (r *rack) watch(ctx context.Context, f *fetchBuffer) {
-	every, check := nearerEvery, r.checkLeader
+	every, longest, check := shortestNearer, longestNearer, r.checkLeader
 	if f.follower != nil {
-		every, check = vouchEvery, r.checkFollower
+		every, longest, check = vouchEvery, vouchEvery, r.checkFollower
 	}
 	// All partitions ask at the same moment, and so share their requests.
-	for timing.Sleep(ctx, timing.UntilTick(every)) == nil {
+	for ; timing.Sleep(ctx, timing.UntilTick(every)) == nil; every = min(2*every, longest) {
 		offset, alive, _ := f.want()
 		if !alive {
 			return
