@@ -10,9 +10,9 @@ import (
 func (f FailoverStatus) Headline() string {
 	switch f.Outlook {
 	case OutlookWorks:
-		return f.SourceOutage.lead() + " failover works now"
+		return f.SourceOutage.lead() + "A failover works now"
 	case OutlookBlocked:
-		return "A failover is blocked"
+		return f.SourceOutage.lead() + "A failover is blocked"
 	case OutlookUnderWay:
 		if f.Reason != "" {
 			return "The failover is held up"
@@ -23,18 +23,18 @@ func (f FailoverStatus) Headline() string {
 	case OutlookNoTopics:
 		return "There is no topic to fail over"
 	default:
-		return "It is not known whether a failover would complete"
+		return f.SourceOutage.lead() + "It is not known whether a failover would complete"
 	}
 }
 
 func (o *SourceOutage) lead() string {
 	switch {
 	case o == nil:
-		return "A"
+		return ""
 	case o.Whole:
-		return "The source is unavailable. A"
+		return "The source is unavailable. "
 	}
-	return "Part of the source is unavailable. A"
+	return "Part of the source is unavailable. "
 }
 
 func (l *Loss) outcome() string {

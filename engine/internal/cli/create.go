@@ -35,7 +35,7 @@ type createCommand struct {
 	proposal
 	groups   []api.ConsistencyGroup
 	withhold bool
-	rebuild  bool
+	rebuild  rebuildFlags
 	gap      string
 }
 
@@ -69,7 +69,7 @@ func newCreateCommand() *cobra.Command {
 		"a `GROUP` of topics and consumer groups that fail over to one point, as 'name=NAME;topics=LIST;groups=LIST'; it may be repeated")
 	cmd.Flags().Var(nonEmpty{&c.gap}, "failover-offset-gap", "at a stop, skip the offsets that the source would use in this `DURATION`, such as 60s")
 	cmd.Flags().BoolVar(&c.withhold, "withhold-existing-writes", false, "until the failover, deny Write to those whom the destination's own ACLs allow it; it needs ACL sync")
-	cmd.Flags().BoolVar(&c.rebuild, "rebuild", false, "copy diverged topics again, after saving the destination's own records to __kafka_mirror_diverged.TOPIC")
+	c.rebuild.register(cmd)
 	cmd.MarkFlagsOneRequired("source-bootstrap-server", "mirror-config")
 	return cmd
 }
@@ -105,11 +105,11 @@ func (c *createCommand) send(ctx context.Context, client *api.Client, o api.Opti
 			return preview, err
 		}
 	}
-	created, err := client.PutMirror(ctx, c.mirror, c.withRebuild(c.config.Spec), o)
+	created, err := client.PutMirror(ctx, c.mirror, c.rebuild.applyTo(c.config.Spec), o)
 	if err != nil || len(c.topics) == 0 {
 		return created, err
 	}
-	started, err := client.Run(ctx, c.mirror, api.CommandStart, api.CommandRequest{Topics: c.topics, Rebuild: c.rebuild}, api.Options{})
+	started, err := client.Run(ctx, c.mirror, api.CommandStart, c.rebuild.request(c.topics), api.Options{})
 	if err != nil {
 		return created, c.undo(ctx, client, err)
 	}
@@ -117,14 +117,6 @@ func (c *createCommand) send(ctx context.Context, client *api.Client, o api.Opti
 	created.Plan.Warnings = append(slices.DeleteFunc(created.Plan.Warnings, isAboutGroups),
 		slices.DeleteFunc(preview.Plan.Warnings, func(w api.Warning) bool { return !isAboutGroups(w) })...)
 	return combine(created, started), nil
-}
-
-// withRebuild asks for the rebuild of the diverged topics that a spec's patterns select, if --rebuild is given.
-func (c *createCommand) withRebuild(spec api.MirrorSpec) api.MirrorSpec {
-	if c.rebuild && len(spec.Topics.Include) > 0 {
-		spec.RebuildVersion = 1
-	}
-	return spec
 }
 
 // preview is a dry run of both steps at once: --topics stand in as patterns of
@@ -138,7 +130,7 @@ func (c *createCommand) preview(ctx context.Context, client *api.Client, o api.O
 	for _, entry := range checked {
 		spec.Topics.Include = append(spec.Topics.Include, asPattern(entry))
 	}
-	result, err := client.PutMirror(ctx, c.mirror, c.withRebuild(spec), o)
+	result, err := client.PutMirror(ctx, c.mirror, c.rebuild.applyTo(spec), o)
 	if err != nil {
 		return result, err
 	}

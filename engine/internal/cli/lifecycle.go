@@ -95,8 +95,7 @@ func (l lifecycleCommand) build() *cobra.Command {
 	var (
 		flags   changeFlags
 		sel     selection
-		rebuild bool
-		forced  []string
+		rebuild rebuildFlags
 		copies  copyFlags
 	)
 	whole := "  kafka-mirror " + string(l.command) + " --mirror east-to-west"
@@ -113,10 +112,9 @@ func (l lifecycleCommand) build() *cobra.Command {
 			return flags.run(cmd, change{
 				subject: sel,
 				send: func(ctx context.Context, client *api.Client, o api.Options) (api.Result, error) {
-					return client.Run(ctx, sel.mirror, l.command, api.CommandRequest{
-						Topics: sel.topics, Rebuild: rebuild, ForceRebuild: forced,
-						ReplicationFactor: copies.ReplicationFactor, ConfigOverrides: copies.ConfigOverrides,
-					}, o)
+					request := rebuild.request(sel.topics)
+					request.ReplicationFactor, request.ConfigOverrides = copies.ReplicationFactor, copies.ConfigOverrides
+					return client.Run(ctx, sel.mirror, l.command, request, o)
 				},
 				done:     l.done + " " + sel.String() + ".",
 				promotes: l.command == api.CommandPromote,
@@ -133,9 +131,7 @@ func (l lifecycleCommand) build() *cobra.Command {
 	}
 	if l.canRebuild {
 		flags.registerAlignment(cmd)
-		cmd.Flags().BoolVar(&rebuild, "rebuild", false,
-			"copy diverged topics again, after saving the destination's own records to __kafka_mirror_diverged.TOPIC")
-		cmd.Flags().StringSliceVar(&forced, "force-rebuild", nil, "with --rebuild, a `LIST` of topics to delete even while producers write to them")
+		rebuild.register(cmd)
 	}
 	return cmd
 }

@@ -17,6 +17,9 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
+// protectionTimeout bounds the questions that a status asks the destination.
+const protectionTimeout = 5 * time.Second
+
 // survey is a mirror, some or all of its claims, and what the engines say of them.
 type survey struct {
 	observation
@@ -169,10 +172,14 @@ func (s *StatusReader) Status(ctx context.Context, mirror string, topics []strin
 		status.FailoverReadyReason = status.WriteProtectedReason
 		return status, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, protectionTimeout)
 	defer cancel()
 	protection := aclsync.WriteProtection(ctx, s.way, s.destination, mirrored)
 	status.WriteProtected, status.WriteProtectionUnknown, status.WriteProtectedReason = protection.Protected, protection.Unknown, protection.Reason
+	if ctx.Err() != nil && status.Failover.Outlook == api.OutlookWorks {
+		// The engines' reports are older than this sign that the destination may be gone.
+		status.Failover.Outlook, status.Failover.Reason = api.OutlookUnknown, fmt.Sprintf("the destination did not answer a request within %s", protectionTimeout)
+	}
 	status.FailoverReadyReason = reasons(s.notReady(v, status.Failover))
 	status.FailoverReady = status.FailoverReadyReason == ""
 	return status, nil
@@ -191,7 +198,8 @@ func (v survey) mirrored() []string {
 // an outage of the source once, and not again for each topic and task.
 func (s *StatusReader) notReady(v survey, answer api.FailoverStatus) []string {
 	var faults []string
-	if outage := answer.SourceOutage; outage != nil {
+	// A source that is merely silent has failed nothing yet.
+	if outage := answer.SourceOutage; outage != nil && (v.sourceFailing() || slices.ContainsFunc(v.tasks, func(t api.TaskStatus) bool { return t.SourceFailed })) {
 		faults = append(faults, "the source is unavailable"+because(outage.Detail))
 	}
 	for _, summary := range api.SummarizeProblems(v.mirror.Name, s.records.problemsBeforeFailover(v.observation)) {

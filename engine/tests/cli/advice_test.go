@@ -34,7 +34,7 @@ func TestTheAdviceOfACreateThatIsRefusedForADivergedTopicWorks(t *testing.T) {
 			o.wantNoMirror()
 			o.run(append(create, "--rebuild")...)
 			o.WaitCaughtUp(t, o.source, topic)
-			wantLine(t, o.Engine.CLI(t, "diverged", "list", "--topics", topic), topic, "0-2")
+			must.Mention(t, o.Engine.CLI(t, "diverged", "list", "--topics", topic), " saved ", " 0-2 ")
 		})
 	}
 }

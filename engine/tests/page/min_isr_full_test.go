@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/kafkatest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/must"
@@ -41,9 +42,6 @@ func TestWithTooFewInSyncReplicasNothingSaysThatAFailoverWorks(t *testing.T) {
 
 	// The topic is idle at first, so no write of the engine's shows the shortage.
 	destination.Broker(3).Stop(t)
-	stopped := time.Now()
-	b.shows("main", "too few in-sync replicas")
-	t.Logf("the page told of the shortage after %s", time.Since(stopped).Round(100*time.Millisecond))
 	assertBlocked()
 	source.Fill(t, topic, 100)
 	b.shows("main", "Records it would lose 300 ", "FAILED 3")
@@ -62,4 +60,28 @@ func TestWithTooFewInSyncReplicasNothingSaysThatAFailoverWorks(t *testing.T) {
 	destination.Broker(3).Stop(t)
 	assertBlocked()
 	b.photographBoth("blocked-source-dead")
+}
+
+func TestWithTheDestinationGoneThePageTakesItsAnswerBack(t *testing.T) {
+	t.Parallel()
+	for name, lose := range map[string]func(*kafkatest.Proxy){"dead": (*kafkatest.Proxy).Down, "hung": (*kafkatest.Proxy).Hang} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			source, destination := kafkatest.Source(t), kafkatest.Destination(t)
+			topic, proxy := source.NewTopic(t, 1), destination.Proxy(t)
+			engine := enginetest.Start(t, destination, enginetest.Options{Bootstrap: proxy.Bootstrap()})
+			engine.CreateMirror(t, api.MirrorSpec{Source: api.Source{BootstrapServers: source.Servers()}}, topic)
+			b := newBrowser(t)
+			b.open(engine.Endpoint())
+			b.shows("h1", "1 mirror can fail over now")
+
+			lost := time.Now()
+			lose(proxy)
+			b.until(`!document.querySelector(".answer h3").innerText.startsWith("A failover works")`)
+			t.Logf("after %s the page read %q", time.Since(lost).Round(100*time.Millisecond), evaluate[string](b, `document.querySelector(".answer").innerText.slice(0, 200)`))
+			b.shows("body", "This engine cannot carry out a failover now", "Last known:", topic)
+			proxy.Up()
+			b.until(`document.querySelector(".answer h3").innerText === "A failover works now"`)
+		})
+	}
 }

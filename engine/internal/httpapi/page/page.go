@@ -121,7 +121,7 @@ func (v view) Headline() string {
 	case urgency == sound:
 		return plural(counts[sound], "mirror") + " can fail over now"
 	case urgency == flawed && counts[flawed] == 1:
-		return plural(counts[sound]+1, "mirror") + " can fail over now, but " + first.Mirror + " needs attention"
+		return first.Mirror + ": " + first.Failover.Headline() + ", but the copy needs attention"
 	case urgency == flawed:
 		return plural(counts[sound]+counts[flawed], "mirror") + " can fail over now, but " + count(int64(counts[flawed])) + " need attention"
 	case counts[urgency] == 1:
