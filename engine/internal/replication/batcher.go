@@ -156,7 +156,7 @@ func (b *batcher) measure(made []write, s sample) {
 	merged := false
 	for _, w := range made {
 		if s.offsets += w.Count; w.Batch != nil {
-			s.batches, merged = s.batches+1, merged || w.divisible
+			s.batches, s.bytes, merged = s.batches+1, s.bytes+int64(len(w.Batch)), merged || w.divisible
 		}
 	}
 	if !merged {

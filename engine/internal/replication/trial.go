@@ -13,7 +13,7 @@ const (
 	fullRound   = 512 << 10
 	// fewestBatches keeps a single slow write from being taken for a measurement.
 	fewestBatches = 16
-	// A partition that sends small requests for shortSample begins a trial at once, if its backlog would last for longBacklog.
+	// A partition that sends small requests of its own for shortSample begins a trial at once, if its backlog would last for longBacklog.
 	shortSample = 50 * time.Millisecond
 	longBacklog = time.Second
 	// worthMerging is how many times as fast merging must prove to be.
@@ -32,6 +32,8 @@ type sample struct {
 	// busy is the time that the writes took, and carried the bytes that their broker took from the engine in it.
 	busy    time.Duration
 	carried int64
+	// bytes is the partition's own part of carried.
+	bytes int64
 }
 
 // promising reports that larger batches could help: the partition spends its time on writes, and few bytes share each.
@@ -87,6 +89,7 @@ func (t *trial) add(s sample, now time.Time) {
 	t.wroteAt = now
 	c := &t.current
 	c.offsets, c.batches, c.rounds, c.busy, c.carried = c.offsets+s.offsets, c.batches+s.batches, c.rounds+s.rounds, c.busy+s.busy, c.carried+s.carried
+	c.bytes += s.bytes
 }
 
 // decide reports whether to merge the next batches.
@@ -120,7 +123,8 @@ func (t *trial) worthTrying(at standing, elapsed time.Duration, speed float64) b
 	if at.overrun && elapsed >= paceWindow {
 		return t.current.promising(elapsed, t.current.full())
 	}
-	return elapsed >= shortSample && float64(at.left) > speed*longBacklog.Seconds() && t.current.promising(elapsed, fullRequest)
+	alone := t.current.carried < 2*t.current.bytes
+	return alone && elapsed >= shortSample && float64(at.left) > speed*longBacklog.Seconds() && t.current.promising(elapsed, fullRequest)
 }
 
 func (t *trial) begin(stage trialStage, at time.Time) {

@@ -7,7 +7,7 @@ import (
 
 func TestLargerBatchesAreMergedOnlyWhereThatProvesFaster(t *testing.T) {
 	const turn, turns = 100 * time.Millisecond, 600
-	alone := sample{offsets: 1000, batches: 100, rounds: 1, busy: turn, carried: 1 << 20}
+	alone := sample{offsets: 1000, batches: 100, rounds: 1, busy: turn, carried: 1 << 20, bytes: 1 << 20}
 	overrun := standing{lagging: true, overrun: true, left: 5000}
 	long := standing{lagging: true, left: 20_000}
 	with := func(change func(*sample)) sample {
@@ -21,15 +21,15 @@ func TestLargerBatchesAreMergedOnlyWhereThatProvesFaster(t *testing.T) {
 		// gain is how many times as fast merging is. least and most bound the share of the turns that merge.
 		gain, least, most float64
 	}{
-		"one busy partition":            {alone, overrun, 2, 0.95, 1},
-		"merging that is hardly faster": {alone, overrun, 1.1, 0.01, 0.05},
-		"a partition that keeps up":     {alone, standing{}, 2, 0, 0},
-		"requests that others fill":     {with(func(s *sample) { s.carried = 10 << 20 }), overrun, 2, 0, 0},
-		"a round for each batch":        {with(func(s *sample) { s.carried, s.rounds = 10<<20, s.batches }), overrun, 2, 0.95, 1},
-		"a backlog of two seconds":      {alone, long, 2, 0.995, 1},
-		"a backlog of half a second":    {alone, standing{lagging: true, left: 5000}, 2, 0, 0},
-		"two seconds in shared rounds":  {with(func(s *sample) { s.carried, s.rounds = 10<<20, s.batches }), long, 2, 0, 0},
-		"a slow source":                 {with(func(s *sample) { s.busy = turn / 4 }), overrun, 2, 0, 0},
+		"one busy partition":             {alone, overrun, 2, 0.95, 1},
+		"merging that is hardly faster":  {alone, overrun, 1.1, 0.01, 0.05},
+		"a partition that keeps up":      {alone, standing{}, 2, 0, 0},
+		"requests that others fill":      {with(func(s *sample) { s.carried = 10 << 20 }), overrun, 2, 0, 0},
+		"a round for each batch":         {with(func(s *sample) { s.carried, s.rounds = 10<<20, s.batches }), overrun, 2, 0.95, 1},
+		"a backlog of two seconds":       {alone, long, 2, 0.995, 1},
+		"a backlog of half a second":     {alone, standing{lagging: true, left: 5000}, 2, 0, 0},
+		"two seconds in shared requests": {with(func(s *sample) { s.carried = 3 << 20 }), long, 2, 0, 0},
+		"a slow source":                  {with(func(s *sample) { s.busy = turn / 4 }), overrun, 2, 0, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var trial trial
