@@ -37,7 +37,9 @@ func newDocument(path string, properties []clientprops.Property) *document {
 func (d *document) isConnector() bool { return d.settings[classKey] != nil }
 
 var (
-	looksLikeJSON     = regexp.MustCompile(`^\s*[{\[]`)
+	looksLikeJSON = regexp.MustCompile(`^\s*[{\[]`)
+	// quotedClass finds JSON after a comment or another line that spoils it.
+	quotedClass       = regexp.MustCompile(`(?m)^[\s{]*"connector\.class"`)
 	looksLikeResource = regexp.MustCompile(`(?m)^apiVersion:`)
 	// joinedSecret matches a value that has swallowed a line with a secret.
 	joinedSecret = regexp.MustCompile(`(?i)(password|secret|jaas\.config|keystore\.key)\s*=`)
@@ -46,12 +48,12 @@ var (
 
 func readDocuments(path string, data []byte) ([]*document, error) {
 	switch text := secrets.Text(data); {
-	case looksLikeJSON.MatchString(text):
+	case looksLikeJSON.MatchString(text), quotedClass.MatchString(text):
 		return readJSON(path, text)
 	case looksLikeResource.MatchString(text):
 		return nil, errors.New("this is a Kubernetes resource; give what its Connect cluster answers to GET /connectors?expand=info")
 	}
-	properties, err := clientprops.Parse(data, sharedKeys.MatchString)
+	properties, err := clientprops.Parse(data, func(key string) bool { return key == "clusters" || sharedKeys.MatchString(key) })
 	if err != nil {
 		return nil, err
 	}

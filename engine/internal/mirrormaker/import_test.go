@@ -218,6 +218,8 @@ func TestUsersTextStaysText(t *testing.T) {
 func TestBadInputIsRefusedWithItsCause(t *testing.T) {
 	for content, want := range map[string]string{
 		"":                                     "neither clusters",
+		"clusters =":                           "neither clusters",
+		"// east\n{" + connector + "}":         "not valid JSON near line 1",
 		"bootstrap.servers=a:1":                "neither clusters",
 		"clusters = a, b":                      "no flow is enabled",
 		"clusters = a, b # two":                "clusters must be aliases",
