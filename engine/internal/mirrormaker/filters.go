@@ -98,7 +98,7 @@ func (t *translation) topics() api.Filter {
 		}
 	}
 	doubt(t.records.take("transforms", "") != "", "transforms may drop, mask or rename records, and the engine has none", t.records["transforms"])
-	doubt(!t.runs(t.records, "refresh.topics", true), "a pattern here also selects topics that are created later", switches(t.records, "refresh.topics")...)
+	doubt(!t.runs(t.records, "refresh.topics"), "a pattern here also selects topics that are created later", switches(t.records, "refresh.topics")...)
 	const reset = "auto.offset.reset"
 	consumer := consumerConfig(t.records)
 	doubt(strings.ToLower(consumer.take(reset, "earliest")) != "earliest",
@@ -147,10 +147,10 @@ func (t *translation) groups() api.Groups {
 	case c == nil:
 		t.note("no MirrorCheckpointConnector was given for it" + consequence)
 		return none
-	case !t.runs(c, "emit.checkpoints", true):
+	case !t.runs(c, "emit.checkpoints"):
 		t.note("checkpoints are off"+consequence, switches(c, "emit.checkpoints")...)
 		return none
-	case !t.runs(c, task, true):
+	case !t.runs(c, task):
 		t.note("the sync is off"+consequence, switches(c, task)...)
 		return none
 	case c[task+".enabled"] == nil:

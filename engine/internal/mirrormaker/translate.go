@@ -52,8 +52,9 @@ func (t *translation) note(text string, settings ...*setting) {
 	t.notes = append(t.notes, Note{t.name, slices.Compact(keys), text})
 }
 
-func (t *translation) flag(c config, name string, fallback bool) bool {
-	value := strings.ToLower(c.take(name, strconv.FormatBool(fallback)))
+// notOff is true for an unset key.
+func (t *translation) notOff(c config, name string) bool {
+	value := strings.ToLower(c.take(name, "true"))
 	if value != "true" && value != "false" {
 		t.failf("%s is true or false; the line holds only the value, without quotes or a comment", c[name].Key)
 	}
@@ -69,9 +70,9 @@ func (t *translation) number(c config, name string) int64 {
 	return number
 }
 
-// runs reports whether one of MirrorMaker's periodic tasks is on. A negative interval turns it off too.
-func (t *translation) runs(c config, task string, fallback bool) bool {
-	return t.flag(c, task+".enabled", fallback) && t.number(c, task+".interval.seconds") >= 0
+// runs reports whether one of MirrorMaker's periodic tasks has not been turned off, by its switch or by a negative interval.
+func (t *translation) runs(c config, task string) bool {
+	return t.notOff(c, task+".enabled") && t.number(c, task+".interval.seconds") >= 0
 }
 
 // switches returns the settings that turn a task on or off.
@@ -140,7 +141,7 @@ func (t *translation) configs() api.Configs {
 	var configs api.Configs
 	// MirrorMaker's default exclusions are among the configs that the engine never copies.
 	exclude, known := t.patterns(t.records, exclusionKey(t.records, "config.properties"), "", "configs are only compared")
-	if !t.defaultFilter(t.records, "config.property", "DefaultConfigPropertyFilter", "configs are only compared") || !known || !t.runs(t.records, "sync.topic.configs", true) {
+	if !t.defaultFilter(t.records, "config.property", "DefaultConfigPropertyFilter", "configs are only compared") || !known || !t.runs(t.records, "sync.topic.configs") {
 		configs.Mode = api.ConfigCheck
 	}
 	if len(exclude) > 0 {
@@ -153,7 +154,7 @@ func (t *translation) configs() api.Configs {
 func (t *translation) acls() api.ACLs {
 	const task = "sync.topic.acls"
 	switch {
-	case !t.runs(t.records, task, true):
+	case !t.runs(t.records, task):
 		return api.ACLs{}
 	case t.records[task+".enabled"] == nil:
 		t.note("MirrorMaker copies topic ACLs by default, and this mirror copies none; set acls.enabled if both clusters have an authorizer")
