@@ -29,7 +29,7 @@ func read(path string, take func(*settings) error) (warnings []string, err error
 	if err != nil {
 		return nil, err
 	}
-	if err = refuseMirrorMaker(data); err == nil {
+	if err = refuseMirrorMaker(path, data); err == nil {
 		warnings, err = decode(data, take)
 	}
 	if err != nil {

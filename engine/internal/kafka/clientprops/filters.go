@@ -1,8 +1,10 @@
 package clientprops
 
 import (
-	"errors"
+	"fmt"
 	"regexp"
+
+	"al.essio.dev/pkg/shellescape"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state/secrets"
 )
@@ -13,10 +15,10 @@ var mirrorMaker = regexp.MustCompile(
 	`(?m)(^|\r)[ \t]*(clusters[ \t]*[=:]|[\w.-]+->[\w.-]+|(source|target)\.cluster\.alias[\s=:])|connector\.class"?[\s=:]+"?[\w.]*Mirror\w+Connector`)
 
 // refuseMirrorMaker comes before the parser, to which such a file is only a heap of faults.
-func refuseMirrorMaker(data []byte) error {
+func refuseMirrorMaker(path string, data []byte) error {
 	if mirrorMaker.MatchString(secrets.Text(data)) {
-		return errors.New("this is a configuration of MirrorMaker 2, which has other keys; " +
-			"to turn it into Terraform, see `kafka-mirror import mirrormaker --help`")
+		return fmt.Errorf("this is a configuration of MirrorMaker 2, which has other keys; "+
+			"`kafka-mirror import mirrormaker %s` turns it into Terraform", shellescape.Quote(path))
 	}
 	return nil
 }

@@ -1,10 +1,12 @@
 package clientprops
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
 
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/must"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/securitytest"
 )
 
@@ -18,7 +20,9 @@ func TestAFileOfMirrorMakerIsRecognised(t *testing.T) {
 		"name=east\nconnector.class=org.apache.kafka.connect.mirror.MirrorSourceConnector\n",
 		`{"name": "east", "config": {"connector.class": "org.apache.kafka.connect.mirror.MirrorCheckpointConnector"}}`,
 	} {
-		wantRefusal(t, text, "`kafka-mirror import mirrormaker --help`")
+		path := securitytest.File(t, text)
+		_, err := ReadMirror(path)
+		must.Mention(t, fmt.Sprint(err), "`kafka-mirror import mirrormaker "+path+"`")
 	}
 }
 
