@@ -101,7 +101,7 @@ func TestTheHeadlineIsThatOfTheMirrorWhichMostNeedsALook(t *testing.T) {
 	done := api.FailoverStatus{Outlook: api.OutlookDone, LeftBehind: &api.Loss{Records: 700}}
 	for want, answers := range map[string][]api.FailoverStatus{
 		"2 mirrors can fail over now":                                    {works, done, works},
-		"m1: A failover works now, but the copy needs attention":            {works, {Outlook: api.OutlookWorks, Caveats: []string{"1 partition is PAUSED"}}},
+		"m1: A failover works now, but the copy needs attention":         {works, {Outlook: api.OutlookWorks, Caveats: []string{"1 partition is PAUSED"}}},
 		"m1 and 1 more: The source is unavailable. A failover works now": {works, lost, lost},
 		"m1: A failover is blocked":                                      {lost, {Outlook: api.OutlookBlocked}},
 		"m1: It is not known whether a failover would complete":          {works, {Outlook: api.OutlookUnknown}},
