@@ -34,7 +34,7 @@ func TestEveryPairOfDesiredStatesIsPlannedAsItIsApplied(t *testing.T) {
 				must.Succeed(t, planErr)
 				must.Succeed(t, err)
 				equal(t, "the state", b.desired("orders"), to)
-				ages := regexp.MustCompile(`\d+s ago`)
+				ages := regexp.MustCompile(`[\d.]+m?s ago`)
 				equal(t, "the applied plan", ages.ReplaceAllString(fmt.Sprint(applied.Plan), ""), ages.ReplaceAllString(fmt.Sprint(plan.Plan), ""))
 				equal(t, "a new generation", b.stored().Generation > before, from != to)
 				irreversible := slices.ContainsFunc(plan.Plan.Warnings, func(w api.Warning) bool { return w.Irreversible })
