@@ -44,6 +44,7 @@ const (
 	CheckConnectivity    Check = "connectivity"
 	CheckVersions        Check = "versions"
 	CheckRights          Check = "rights"
+	CheckUsers           Check = "users"
 	CheckTopics          Check = "topics"
 	CheckCollisions      Check = "collisions"
 	CheckConfigs         Check = "configs"
@@ -58,7 +59,7 @@ const (
 // Checks lists the checks in the order of a report.
 func Checks() []Check {
 	return []Check{
-		CheckConnectivity, CheckVersions, CheckRights, CheckTopics, CheckCollisions, CheckConfigs,
+		CheckConnectivity, CheckVersions, CheckRights, CheckUsers, CheckTopics, CheckCollisions, CheckConfigs,
 		CheckAlignment, CheckWriteProtection, CheckSpecialTopics, CheckConsistency, CheckProblems, CheckFailover,
 	}
 }

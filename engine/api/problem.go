@@ -49,6 +49,12 @@ const (
 	ProblemFewerReplicas ProblemKind = "fewer_replicas"
 	// ProblemConfigsNotRestored counts the configs that keep an override of the engine's, because the destination refuses the topic's own value.
 	ProblemConfigsNotRestored ProblemKind = "configs_not_restored"
+	// ProblemSettingsNotApplied counts the config overrides that a copy lacks, or the replicas by which it differs from its replication factor.
+	ProblemSettingsNotApplied ProblemKind = "settings_not_applied"
+	// ProblemNotTiered is a topic with tiered storage on the source, and none on the destination. Its count is 1.
+	ProblemNotTiered ProblemKind = "not_tiered"
+	// ProblemUserMissing is a SCRAM user of the mirrored topics who cannot log in on the destination. Its count is 1.
+	ProblemUserMissing ProblemKind = "user_missing"
 	// ProblemThrottled counts the milliseconds for which a quota last throttled the engine.
 	ProblemThrottled ProblemKind = "throttled"
 	// ProblemLagGrowing counts the partitions that are being copied and fall further and further behind.
@@ -126,11 +132,23 @@ var problemKinds = map[ProblemKind]struct {
 	},
 	ProblemFewerReplicas: {
 		warns, "Copies have fewer replicas than their source",
-		"Reassign the topic's partitions on the destination, and raise default.replication.factor there",
+		"Reassign the topic's partitions on the destination, and set replication_factor for the topics to come",
 	},
 	ProblemConfigsNotRestored: {
 		warns, "Topics did not get their configs back",
 		"Set the configs on the destination as far as it allows and, once the topic has failed over, run `kafka-mirror acknowledge`",
+	},
+	ProblemSettingsNotApplied: {
+		warns, "Copies lack the settings that were asked for",
+		"Reassign the topic's partitions to change its replicas, and correct or remove a config override that the destination refuses",
+	},
+	ProblemNotTiered: {
+		warns, "Copies of tiered topics are not tiered",
+		"Set remote.storage.enable in config_overrides: to true if the destination has tiered storage, or to false if its disks can hold the whole log",
+	},
+	ProblemUserMissing: {
+		warns, "SCRAM users are missing on the destination",
+		"Kafka tells nobody a password, so create each user there yourself, with kafka-configs.sh or the tool that manages your users",
 	},
 	ProblemThrottled: {
 		warns, "A quota throttles the mirror",

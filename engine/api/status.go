@@ -204,6 +204,7 @@ const (
 	TaskGroups      Task = "groups"
 	TaskShareGroups Task = "share_groups"
 	TaskACLs        Task = "acls"
+	TaskQuotas      Task = "quotas"
 )
 
 // TaskStatus is the record of one sync task. LastError is empty when the latest round succeeded.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka/clients"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync/quotasync"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
@@ -59,15 +60,16 @@ func New(config Config) Parts {
 	editor := &editor{records, config.Sources, connector}
 
 	losses, patterns := &lossReview{records, destination}, &patternReview{records, connector, destination}
-	clusters := &clusterReview{records, connector, destination, config.StateTopic, config.Preflight}
+	quotas := &quotasync.Target{Client: destination, Principal: config.DestinationCluster.Principal(), StateTopic: config.StateTopic}
+	clusters := &clusterReview{records, connector, destination, config.StateTopic, quotas, config.Preflight}
 	repairs := &repairReview{records, observer, destination}
 	failovers := &failoverReview{records, observer, connector, planner, reportsWithin}
 	groups := &consistencyReview{records, connector}
 	// A review may rely on what those before it have added to the change.
 	reviews := []review{
-		losses.reviewLoss, clusters.checkRestarts, clusters.checkConnection, clusters.checkDestination, clusters.checkACLSync,
+		losses.reviewLoss, clusters.checkRestarts, clusters.checkConnection, clusters.checkDestination, clusters.checkACLSync, clusters.checkQuotaSync,
 		patterns.addMatched, checkCopyNames, patterns.checkOverlaps, patterns.warnOfUnprefixedGroups, groups.checkMembers, groups.checkSplits,
-		repairs.chooseRepairs, clusters.checkStarts, repairs.checkRebuilds, estimateCopies, clusters.warnOfGroupResets, clusters.warnOfExistingWrites,
+		repairs.chooseRepairs, clusters.checkSettings, clusters.checkStarts, repairs.checkRebuilds, estimateCopies, clusters.warnOfGroupResets, clusters.warnOfExistingWrites,
 		failovers.checkPromotion, repairs.chooseAcknowledgements, failovers.warnOfFailover, failovers.warnOfSourceWrites, clusters.warnOfGaps,
 		clusters.warnOfDeletions,
 	}

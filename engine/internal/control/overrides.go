@@ -25,6 +25,7 @@ func (r *clusterReview) checkOverrides(ctx context.Context, c *changeSet, starti
 	case len(check.Refused) > 0:
 		return api.Errorf(api.CodeUnsupported, "cannot mirror %s", RefusedOverrides(check)).At(c.topicField())
 	}
+	c.warnings = append(c.warnings, api.ProblemWarnings(c.mirror.Name, check.Untiered)...)
 	return nil
 }
 
@@ -38,12 +39,13 @@ func RefusedOverrides(check configsync.OverrideCheck) string {
 }
 
 func (r *clusterReview) overrideTrial(c *changeSet, topics []*topicChange, found map[string]lookup.Topic) configsync.Trial {
-	trial := configsync.Trial{Source: c.source.client, Destination: r.destination, Spec: c.mirror.Spec.Configs}
+	trial := configsync.Trial{Source: c.source.client, Destination: r.destination}
 	for _, t := range topics {
 		name := t.claim.Name
 		copied, _ := state.Copies.Get(r.records.view, state.TopicHome(name), "")
 		trial.Topics = append(trial.Topics, configsync.TrialTopic{
 			Name: name, Partitions: found[name].Partitions, Filling: t.alignment > 0 || copied.Hold == state.HoldFilling, Applied: copied.Configs,
+			Spec: c.specOf(t),
 		})
 	}
 	return trial
@@ -63,5 +65,8 @@ func (r *DryRun) CheckOverrides(ctx context.Context, topics []string) (configsyn
 	}
 	trial := r.clusters.overrideTrial(r.change, r.change.topics, found)
 	trial.Optional = true
+	for i, topic := range trial.Topics {
+		trial.Topics[i].Spec = r.SpecOf(topic.Name)
+	}
 	return trial.Run(ctx)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka/clients"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka/lookup"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync/configsync"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
@@ -23,6 +24,8 @@ type Start struct {
 	SourceClient, Destination *kgo.Client
 	// Topics begin to be copied, and Rebuilt are those of them that are deleted first.
 	Topics, Rebuilt []string
+	// SpecOf returns what is asked of the copy of one of Topics.
+	SpecOf func(topic string) configsync.Spec
 	// Patterns are the topic patterns that the change adds, and Offered all that the source shows if there are any.
 	Patterns, Offered []string
 }
@@ -35,7 +38,7 @@ func (r *clusterReview) preflight(ctx context.Context, c *changeSet, starting []
 	}
 	start := Start{
 		Mirror: c.mirror, New: c.stored == nil, Whole: c.whole, Destination: r.destination,
-		Topics: names(starting), Rebuilt: names(c.rebuilt()),
+		Topics: names(starting), Rebuilt: names(c.rebuilt()), SpecOf: c.specs(starting),
 	}
 	before := cmp.Or(c.stored, &state.Mirror{}).Spec
 	if c.source != nil {

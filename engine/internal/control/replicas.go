@@ -9,12 +9,13 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka/lookup"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync/configsync"
 )
 
 // ReplicaWarnings says which of the topics would have fewer replicas on the destination than on the source.
-// It refuses nothing: where the destination does not tell, the running topic reports the problem.
-func ReplicaWarnings(ctx context.Context, destination *kgo.Client, topics []string, source map[string]lookup.Topic) []api.Warning {
-	topics = slices.DeleteFunc(slices.Clone(topics), func(name string) bool { return source[name].Replicas <= 1 })
+// It leaves out those whose factor the user chose. It refuses nothing: where the destination does not tell, the running topic reports the problem.
+func ReplicaWarnings(ctx context.Context, destination *kgo.Client, topics []string, source map[string]lookup.Topic, specOf func(string) configsync.Spec) []api.Warning {
+	topics = slices.DeleteFunc(slices.Clone(topics), func(name string) bool { return source[name].Replicas <= 1 || specOf(name).ReplicationFactor != 0 })
 	if len(topics) == 0 {
 		return nil
 	}
@@ -32,6 +33,6 @@ func ReplicaWarnings(ctx context.Context, destination *kgo.Client, topics []stri
 		return nil
 	}
 	return []api.Warning{{Summary: api.ProblemFewerReplicas.Summary(), Detail: fmt.Sprintf(
-		"The copies will survive fewer broker failures: %s. A new topic gets the destination's default.replication.factor. "+
-			"Raise that, or create the topic there first with more replicas: an empty topic is adopted.", reasons(fewer))}}
+		"The copies will survive fewer broker failures: %s. A new topic gets the destination's default.replication.factor, "+
+			"unless you set replication_factor.", reasons(fewer))}}
 }

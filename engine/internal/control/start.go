@@ -13,6 +13,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka/lookup"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync/quotasync"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/replication/logdiff"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
@@ -33,6 +34,7 @@ type clusterReview struct {
 	connector   *connector
 	destination *kgo.Client
 	stateTopic  string
+	quotas      *quotasync.Target
 	doctor      func(context.Context, Start) ([]api.Warning, error)
 }
 
@@ -111,7 +113,7 @@ func (r *clusterReview) checkStartsOnSource(ctx context.Context, c *changeSet, s
 	if err := r.preflightRebuilds(ctx, c, added(foreseen, names(c.rebuilt()))); err != nil {
 		return err
 	}
-	c.warnings = append(c.warnings, ReplicaWarnings(ctx, r.destination, names(starting), found)...)
+	c.warnings = append(c.warnings, ReplicaWarnings(ctx, r.destination, names(starting), found, c.specs(starting))...)
 	if err := estimateAlignment(ctx, c, starting, found, ends); err != nil {
 		return err
 	}

@@ -70,6 +70,9 @@ func (v survey) mirrorWaits() string {
 	if v.mirror.Spec.ACLs.Enabled && task(v.tasks, api.TaskACLs).ObservedGeneration < v.mirror.Generation {
 		return "ACLs have not been synced under the new spec yet"
 	}
+	if v.mirror.Spec.SyncClientQuotas && task(v.tasks, api.TaskQuotas).ObservedGeneration < v.mirror.Generation {
+		return "client quotas have not been synced under the new spec yet"
+	}
 	return ""
 }
 

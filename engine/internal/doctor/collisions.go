@@ -60,7 +60,7 @@ func (v *visit) checkCreation(ctx context.Context) {
 		}
 	}
 	found := v.on(api.CheckCollisions, api.SideDestination)
-	check, err := configsync.CheckCreation(ctx, v.source.client, v.destination.client, partitions, v.mirror.Spec.Configs)
+	check, err := configsync.CheckCreation(ctx, v.source.client, v.destination.client, partitions, v.specOf)
 	if err != nil {
 		found.unanswered("try the creation of the topics", err)
 	}
@@ -75,7 +75,7 @@ func (v *visit) checkCreation(ctx context.Context) {
 		}
 	}
 	if v.checkLookalikes(ctx, misnamed); len(refused) > 0 {
-		found.fail("Kafka will not create %s. Create the topic there yourself, exclude the config that is refused, or leave the topic out.", api.Some(refused, ", "))
+		found.fail("Kafka will not create %s. Create the topic there yourself, exclude or override the config that is refused, or leave the topic out.", api.Some(refused, ", "))
 	}
 }
 

@@ -49,6 +49,7 @@ func (v *visit) checkOverrides(ctx context.Context, found notes) {
 	visible := where(v.topics.mirrored, func(name string) bool {
 		return v.source.topics[name].Partitions > 0 && len(v.source.topics[name].Leaderless) == 0 && !v.destination.topics[name].Hidden
 	})
+	v.checkSettings(ctx, found, visible)
 	check, err := v.dryRun.CheckOverrides(ctx, visible)
 	if err != nil {
 		found.skip("a trial of the copies' overrides failed: " + explain(err))
@@ -60,10 +61,31 @@ func (v *visit) checkOverrides(ctx context.Context, found notes) {
 	for _, skip := range slices.SortedFunc(maps.Keys(check.Dropped), func(a, b api.Skip) int { return cmp.Compare(a.Name+a.Reason, b.Name+b.Reason) }) {
 		found.warn("The engine does not set %s on %s: %s.", skip.Name, control.Quoted(check.Dropped[skip]), skip.Reason)
 	}
+	found.warnOf(check.Untiered)
 	if len(check.Lagging) > 0 {
 		found.warn("The cleaner cannot be hurried on %s, since the engine never lowers min.compaction.lag.ms. "+repeatsStay,
 			control.Quoted(check.Lagging), "the topic's own cleaning")
 	}
+}
+
+// checkSettings says what a plan would of the user's replication factor and config overrides.
+func (v *visit) checkSettings(ctx context.Context, found notes, topics []string) {
+	warnings, err := v.dryRun.CheckSettings(ctx, topics)
+	if api.CodeOf(err) == api.CodeUnsupported {
+		found.fail("The copies cannot have their settings: %s.", explain(err))
+	} else if err != nil {
+		found.skip("a trial of the copies' settings failed: " + explain(err))
+	}
+	for _, warning := range warnings {
+		found.warn("%s. %s", warning.Summary, warning.Detail)
+	}
+}
+
+func (v *visit) specOf(topic string) configsync.Spec {
+	if v.start != nil {
+		return v.start.SpecOf(topic)
+	}
+	return v.dryRun.SpecOf(topic)
 }
 
 func (v *visit) checkStateTopic(ctx context.Context, found notes) {

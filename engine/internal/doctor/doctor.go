@@ -74,7 +74,9 @@ type visit struct {
 	topics              topics
 	// obstacles are the reasons why a stop might not complete.
 	obstacles []string
-	report    api.DoctorReport
+	// told holds the kinds of problem that a check has found itself.
+	told   []api.ProblemKind
+	report api.DoctorReport
 }
 
 func (v *visit) run(ctx context.Context) api.DoctorReport {
@@ -89,7 +91,7 @@ func (v *visit) run(ctx context.Context) api.DoctorReport {
 		defer client.Close()
 	}
 	for _, check := range []func(context.Context){
-		v.checkVersions, v.checkTopics, v.checkPermissions, v.checkCollisions, v.checkConfigs,
+		v.checkVersions, v.checkTopics, v.checkPermissions, v.checkUsers, v.checkQuotaSync, v.checkCollisions, v.checkConfigs,
 		v.checkAlignment, v.checkGaps, v.checkWriteProtection, v.checkSpecialTopics, v.checkConsistency, v.checkProblems, v.checkFailover,
 	} {
 		check(ctx)

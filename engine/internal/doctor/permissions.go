@@ -31,9 +31,11 @@ func (v *visit) checkPermissions(ctx context.Context) {
 		groups = v.chooseGroups(ctx)
 	}
 	if source != nil {
+		v.probeQuotas(ctx, source)
 		v.reportPermissions(source, v.probeSource(ctx, source, groups))
 	}
 	if destination != nil {
+		v.probeQuotas(ctx, destination)
 		if v.reportPermissions(destination, v.probeDestination(ctx, destination, groups)); destination.anyRequired() {
 			v.obstacles = append(v.obstacles, "the engine lacks ACLs on the destination")
 		}

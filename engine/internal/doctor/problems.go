@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"slices"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/control"
@@ -15,11 +16,17 @@ func (v *visit) checkProblems(context.Context) {
 		return
 	}
 	for _, summary := range api.SummarizeProblems(v.status.Mirror, v.status.Problems) {
+		if slices.Contains(v.told, summary.Kind) {
+			continue
+		}
 		say := found.warn
 		if summary.Kind.BlocksPromotion() {
 			say = found.fail
 		}
 		say("%s", summary)
+	}
+	if len(v.status.Problems) > 0 {
+		found.otherwise("The engines report no problem besides those above.")
 	}
 	found.otherwise("The engines report no problem.")
 }
@@ -29,7 +36,7 @@ func (v *visit) checkReplicas(ctx context.Context) {
 	if v.destination.client == nil {
 		return
 	}
-	for _, warning := range control.ReplicaWarnings(ctx, v.destination.client, v.topics.fresh, v.source.topics) {
+	for _, warning := range control.ReplicaWarnings(ctx, v.destination.client, v.topics.fresh, v.source.topics, v.specOf) {
 		v.on(api.CheckTopics, api.SideDestination).warn("%s. %s", warning.Summary, warning.Detail)
 	}
 }

@@ -1,7 +1,7 @@
 // Package metasync is KIP-1279's MirrorMetadataManager: it keeps everything but the records in sync with a source.
 //
 // Each [Task] has a package of its own: topicsync discovers topics, configsync copies topic configs, groupsync copies
-// group offsets, and aclsync copies ACLs. A task decides in pure functions (its plan.go), and stores in the state topic
+// group offsets, aclsync copies ACLs, and quotasync client quotas; scramcheck only compares users. A task decides in pure functions (its plan.go), and stores in the state topic
 // what it is about to do before it asks the destination. This package has what the tasks share: the [Env] that they
 // work in, the [Scheduler] that runs their rounds, and the [Recorder] of their status.
 package metasync
@@ -30,8 +30,10 @@ type Env struct {
 	Store  state.Store
 	Mirror string
 	// Source returns the current client of the source. The tasks never close it.
-	Source      func() (*kgo.Client, error)
-	Destination *kgo.Client
+	Source func() (*kgo.Client, error)
+	// SourcePrincipal returns the mirror's own principal on the source, or "" if that is not known.
+	SourcePrincipal func() string
+	Destination     *kgo.Client
 	// StateTopic is the name that the source's own state topic would have.
 	StateTopic string
 	// ISR may be nil.
@@ -80,6 +82,16 @@ func (e Env) Owns(topic string) bool {
 // Claims returns the mirror's topics in the shards that this engine owns, by name.
 func (e Env) Claims(mirror state.Mirror) []state.Topic {
 	return slices.DeleteFunc(e.Store.View().Claims(mirror.ID), func(claim state.Topic) bool { return !e.Owns(claim.Name) })
+}
+
+// MirroredTopics names the mirror's topics that have not failed over, whichever engine owns them.
+func (e Env) MirroredTopics(mirror state.Mirror) (topics []string) {
+	for _, claim := range e.Store.View().Claims(mirror.ID) {
+		if !claim.Desired(mirror).FailedOver() {
+			topics = append(topics, claim.Name)
+		}
+	}
+	return topics
 }
 
 // Write is a change to the records at one home.

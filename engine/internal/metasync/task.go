@@ -70,6 +70,8 @@ type Scheduler struct {
 	Env      Env
 	Recorder *Recorder
 	Interval func(api.MirrorSpec) api.Duration
+	// Active, if set, reports whether this engine has the task to do now.
+	Active func(state.Mirror) bool
 	// Inputs names what a round would work on. When it changes, a round runs at once.
 	Inputs func(state.Mirror) []string
 	Round  func(context.Context, state.Mirror) Outcome
@@ -86,6 +88,10 @@ func (s Scheduler) Run(ctx context.Context) {
 	for ; ctx.Err() == nil; changed.Wait(ctx, due) {
 		mirror, ok := s.Env.StoredMirror()
 		if !ok || s.Env.Store.View().Outdated(mirror) {
+			continue
+		}
+		if s.Active != nil && !s.Active(mirror) {
+			last = nil
 			continue
 		}
 		inputs := append(s.Inputs(mirror), mirror.ID, fmt.Sprint(mirror.Generation))

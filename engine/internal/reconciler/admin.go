@@ -16,12 +16,8 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/timing"
 )
 
-const (
-	// defaultReplication leaves the replication factor to the destination.
-	defaultReplication = -1
-	// appearWithin is how long a change to a topic is waited for in the metadata.
-	appearWithin = 20 * time.Second
-)
+// appearWithin is how long a change to a topic is waited for in the metadata.
+const appearWithin = 20 * time.Second
 
 // admin creates topics and partitions on the destination.
 type admin struct {

@@ -148,7 +148,8 @@ func (a *adopter) ensureTopic(ctx context.Context) (kafka.Topic, error) {
 }
 
 func (a *adopter) create(ctx context.Context, partitions int) (kafka.Topic, error) {
-	configs, applied, err := a.mirror.Configs.Create(ctx, a.name, a.records.spec().Configs)
+	spec := a.records.copySpec()
+	configs, applied, err := a.mirror.Configs.Create(ctx, a.name, spec)
 	if err != nil {
 		return kafka.Topic{}, err
 	}
@@ -159,11 +160,11 @@ func (a *adopter) create(ctx context.Context, partitions int) (kafka.Topic, erro
 		}
 	})
 	if err == nil {
-		err = a.admin.createTopic(ctx, a.name, int32(partitions), defaultReplication, creation.Values(configs))
+		err = a.admin.createTopic(ctx, a.name, int32(partitions), spec.Replicas(), creation.Values(configs))
 	}
 	// Validating only after a refusal saves a request for each of thousands of topics. Config sync reports what is left out.
 	if creation.MayConcernConfigs(err) {
-		err = a.admin.createValidated(ctx, creation.Topic{Name: a.name, Partitions: int32(partitions), Replicas: defaultReplication, Configs: configs}, a.log)
+		err = a.admin.createValidated(ctx, creation.Topic{Name: a.name, Partitions: int32(partitions), Replicas: spec.Replicas(), Configs: configs}, a.log)
 	}
 	if err != nil {
 		return kafka.Topic{}, err
@@ -254,7 +255,10 @@ func (a *adopter) firstRecord(ctx context.Context, earlier state.Partition, cont
 	if resumed {
 		known = &earlier.Start
 	}
-	record.Start, err = a.start(ctx, record, known)
+	if record.Start, err = a.start(ctx, record, known); err != nil {
+		return record, err
+	}
+	record.Start, err = a.startBeforeRetention(ctx, record, known)
 	return record, err
 }
 

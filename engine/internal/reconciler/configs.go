@@ -2,9 +2,11 @@ package reconciler
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"sync/atomic"
 
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync/configsync"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
@@ -15,27 +17,44 @@ type configs struct {
 	records *records
 	result  atomic.Pointer[configsync.Result]
 
-	// mu serialises changes to the configs, and guards batchBytes, the largest batch that the topic must accept.
+	// mu serialises changes to the configs, and guards batchBytes, the largest batch that the topic must accept,
+	// and chosen, the user's overrides as they were last applied.
 	mu         sync.Mutex
 	batchBytes int32
+	chosen     api.ConfigOverrides
 }
 
 // apply sets the topic's stored config overrides and, with follow, the source's configs.
 func (c *configs) apply(ctx context.Context, follow bool) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	copied := c.records.copy()
+	copied, spec := c.records.copy(), c.records.copySpec()
 	result, err := c.task.Apply(ctx, configsync.Request{
-		Topic: c.records.claim.Name, Spec: c.records.spec().Configs, Follow: follow, Profile: copied.Hold, BatchBytes: c.batchBytes,
+		Topic: c.records.claim.Name, Spec: spec, Follow: follow, Profile: copied.Hold, BatchBytes: c.batchBytes,
 		Applied: copied.Configs, Valid: c.records.lease.Valid,
 		Save: func(applied state.ConfigLedger) error {
 			return c.records.edit(ctx, func(c *state.Copy) { c.Configs = applied })
 		},
 	})
-	if err == nil {
-		c.result.Store(&result)
+	if err != nil {
+		return err
 	}
-	return err
+	if c.chosen = spec.ConfigOverrides; !follow {
+		result.Untiered = c.last().Untiered
+	}
+	c.result.Store(&result)
+	return nil
+}
+
+// applyChosen applies the user's overrides if they have changed. It needs no source.
+func (c *configs) applyChosen(ctx context.Context) error {
+	c.mu.Lock()
+	same := maps.Equal(c.chosen, c.records.copySpec().ConfigOverrides)
+	c.mu.Unlock()
+	if same {
+		return nil
+	}
+	return c.apply(ctx, false)
 }
 
 // setOverrides stores a set of config overrides and then applies it, without contacting the source.

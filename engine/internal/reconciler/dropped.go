@@ -10,22 +10,26 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka"
-	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync/configsync"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka/lookup"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/replication/logdiff"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
-// dropFinder finds the records that the source keeps and the destination has deleted, whatever deleted them.
+// dropFinder finds the records that the source keeps and the destination has deleted, whatever deleted them,
+// unless they lie beyond a retention that the user chose.
 type dropFinder struct {
 	source *kafka.Cluster
 	topic  kafka.Topic
-	// keptSince gives the time before which the source's own retention may delete a record at any moment. Kafka
+	// sizeLimited is set if the user's retention.bytes may have deleted any record.
+	sizeLimited bool
+	// keptSince gives the time before which the user's retention, or the source's own, may delete a record at any moment. Kafka
 	// deletes whole segments, and those of the two logs differ, so the destination may be the first to.
 	keptSince func() (time.Time, error)
 }
 
 func newDropFinder(ctx context.Context, t *topic, link *Link, source kafka.Topic) dropFinder {
-	return dropFinder{link.Source, source, sync.OnceValues(func() (time.Time, error) { return t.mirror.Configs.KeptSince(ctx, t.name) })}
+	spec := t.records.copySpec()
+	return dropFinder{link.Source, source, spec.LimitsSize(), sync.OnceValues(func() (time.Time, error) { return t.mirror.Configs.KeptSince(ctx, t.name, spec) })}
 }
 
 // find takes, for each partition, the offsets that the destination should hold and that lie below its log start.
@@ -44,7 +48,7 @@ func (f dropFinder) find(ctx context.Context, missing []state.PartitionRange) ([
 }
 
 func (f dropFinder) firstKept(ctx context.Context, r state.PartitionRange) (int64, error) {
-	if r.From >= r.To {
+	if r.From >= r.To || f.sizeLimited {
 		return r.To, nil
 	}
 	log := logdiff.Log{Cluster: f.source, Leader: f.topic.Partitions[r.Partition].Leader}
@@ -66,7 +70,7 @@ func (f dropFinder) firstKept(ctx context.Context, r state.PartitionRange) (int6
 // noteDropped stores what the destination lacks, given its log starts.
 func (r *refresher) noteDropped(ctx context.Context, finder dropFinder, starts []int64) error {
 	known := r.records.copy().Retention
-	own := known.Own && !configsync.SyncsRetention(r.records.spec().Configs)
+	own := known.Own && !r.records.copySpec().SyncsRetention()
 	var missing []state.PartitionRange
 	for i, p := range r.partitions.all() {
 		if !own {
@@ -81,6 +85,24 @@ func (r *refresher) noteDropped(ctx context.Context, finder dropFinder, starts [
 		r.log.Error("the destination has deleted records that the source keeps", "partition", dropped[0].Partition, "from", dropped[0].From, "to", dropped[0].To)
 	}
 	return r.records.edit(ctx, func(c *state.Copy) { c.Retention.Dropped, c.Retention.Own = dropped, own })
+}
+
+// startBeforeRetention moves the start of an adopted copy back over what a retention of the user's choice may have deleted.
+// Those records are then missed like any others once the retention no longer accounts for them.
+func (a *adopter) startBeforeRetention(ctx context.Context, record state.Partition, known *int64) (int64, error) {
+	if record.Start == 0 || record.Start > record.Adopted || !a.records.copySpec().LimitsRetention() || a.records.copy().Retention.Limited {
+		return record.Start, nil
+	}
+	leader := a.found.Source.Partitions[record.Partition].Leader
+	first, err := a.link.Source.Offset(ctx, leader, lookup.LogStart)
+	if err == nil && known == nil {
+		known = new(int64)
+		*known, err = a.askedStart(ctx, leader)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return min(record.Start, max(first, *known)), nil
 }
 
 // droppedAtAdoption returns what an adopted topic lacks because its log starts later than the copy should.

@@ -61,7 +61,7 @@ func (l *lateCopies) expire(ctx context.Context) {
 	if late == (state.LateCopy{}) || l.topic.configs.last().OwnRetention {
 		return
 	}
-	keptSince, err := l.topic.mirror.Configs.KeptSince(ctx, l.topic.name)
+	keptSince, err := l.topic.mirror.Configs.KeptSince(ctx, l.topic.name, l.topic.records.copySpec())
 	if err == nil && keptSince.After(time.UnixMilli(late.To)) {
 		err = l.topic.records.edit(ctx, func(c *state.Copy) { c.Late = state.LateCopy{} })
 	}

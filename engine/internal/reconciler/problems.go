@@ -16,7 +16,7 @@ func (s *status) problems() []api.Problem {
 	all := StoredProblems(s.records.view, name)
 	// After the stop, neither cluster is looked at.
 	if !s.records.copy().Stopped {
-		all = slices.Concat(all, s.factors.problems(name), s.growthProblems(), s.mirror.ISR.Topic(name).Problems())
+		all = slices.Concat(all, s.factors.problems(name, s.records.copySpec().ReplicationFactor), s.configs.last().Problems(name), s.growthProblems(), s.mirror.ISR.Topic(name).Problems())
 	}
 	for i := range all {
 		all[i].Topic = name
@@ -130,9 +130,14 @@ func replicationFactor(t kafka.Topic) int64 {
 	return int64(slices.Min(counts))
 }
 
-func (f *replicationFactors) problems(name string) []api.Problem {
+// problems compares the copy with the factor that the user chose or, for 0, with its source.
+func (f *replicationFactors) problems(name string, chosen int16) []api.Problem {
 	source, destination := f.source.Load(), f.destination.Load()
-	if destination >= source {
+	if differs := destination - int64(chosen); chosen != 0 && destination != 0 && differs != 0 {
+		return []api.Problem{{Kind: api.ProblemSettingsNotApplied, Count: max(differs, -differs), Detail: fmt.Sprintf(
+			"topic %q has a replication factor of %d on the destination, and is to have %d", name, destination, chosen)}}
+	}
+	if chosen != 0 || destination >= source {
 		return nil
 	}
 	return []api.Problem{{Kind: api.ProblemFewerReplicas, Count: source - destination, Detail: fmt.Sprintf(

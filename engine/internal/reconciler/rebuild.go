@@ -1,6 +1,7 @@
 package reconciler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka/creation"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka/lookup"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/reconciler/lifecycle"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/replication"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
@@ -143,7 +145,7 @@ func (r *rebuilder) replace(ctx context.Context) error {
 		if _, err := r.admin.awaitTopic(ctx, r.name, func(t kafka.Topic) bool { return t.ID != old.ID }); err != nil {
 			return err
 		}
-		if err := r.admin.createValidated(ctx, successor, r.log); err != nil {
+		if err := r.createSuccessor(ctx, successor); err != nil {
 			return err
 		}
 		if _, err := r.admin.awaitTopic(ctx, r.name, func(t kafka.Topic) bool { return t.Exists() && t.ID != old.ID }); err != nil {
@@ -162,6 +164,19 @@ func (r *rebuilder) replace(ctx context.Context) error {
 		r.partitions.load(nil, true)
 	}
 	return err
+}
+
+// createSuccessor tries the replication factor that the user chose. If that is refused, the topic gets
+// the old one's, since a stop needs it; status reports the difference.
+func (r *rebuilder) createSuccessor(ctx context.Context, successor creation.Topic) error {
+	chosen := successor
+	chosen.Replicas = cmp.Or(r.records.copySpec().ReplicationFactor, successor.Replicas)
+	err := r.admin.createValidated(ctx, chosen, r.log)
+	if chosen.Replicas == successor.Replicas || !metasync.Refused(err) {
+		return err
+	}
+	r.log.Warn("the rebuilt topic keeps its replication factor", "refused", chosen.Replicas, "error", err)
+	return r.admin.createValidated(ctx, successor, r.log)
 }
 
 // abandon makes sure that a stop finds a topic: the old one if it is still there, or else its successor.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync/configsync"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/replication"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
@@ -30,6 +31,15 @@ func (r *records) mirror() state.Mirror {
 }
 
 func (r *records) spec() api.MirrorSpec { return r.mirror().Spec.WithDefaults() }
+
+// copySpec returns what the mirror and the topic's latest claim ask of the copy.
+func (r *records) copySpec() configsync.Spec {
+	claim, _ := state.Topics.Get(r.view, r.home, "")
+	if claim.MirrorID != r.claim.MirrorID {
+		claim = r.claim
+	}
+	return configsync.SpecOf(r.spec(), claim.Spec)
+}
 
 // checkLease precedes each request that changes the destination.
 func (r *records) checkLease() error {

@@ -10,6 +10,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka/lookup"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync/configsync"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/reconciler/lifecycle"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/replication"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/replication/logdiff"
@@ -22,6 +23,8 @@ type refresher struct {
 	*topic
 	// starts holds the destination's log starts at the last refresh.
 	starts map[*replication.Partition]int64
+	// keeps is the retention that was in force then.
+	keeps configsync.Lifetime
 	// link and source are from the refresh that found [lifecycle.Grown].
 	link   *Link
 	source kafka.Topic
@@ -46,6 +49,9 @@ func (r *refresher) run(ctx context.Context, g goal, asked bool) lifecycle.Findi
 		found, err := r.refresh(ctx)
 		if found != lifecycle.Nothing || ctx.Err() != nil {
 			return found
+		}
+		if err := r.configs.applyChosen(ctx); err != nil {
+			r.log.Debug("could not apply the config overrides", "error", err)
 		}
 		interval := r.records.spec().RefreshInterval.Value()
 		if due && err != nil && w.promoting() {
@@ -122,6 +128,10 @@ func (r *refresher) refresh(ctx context.Context) (lifecycle.Finding, error) {
 	case want > known:
 		r.link, r.source = link, source
 		return lifecycle.Grown, nil
+	}
+	if keeps := r.configs.last().Keeps; keeps != r.keeps {
+		// An earlier retention may have moved the log starts since they were read.
+		r.starts, r.keeps = nil, keeps
 	}
 	// This comes before a change of configs, so that it sees the retention that was in force.
 	unchecked := r.checkStarts(ctx, link, source, destination)

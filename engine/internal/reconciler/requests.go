@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
-	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync/configsync"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
@@ -39,7 +38,7 @@ func accept(r *records, c *state.Copy, accepted state.Acknowledgement) {
 		c.AcknowledgedLoss = min(c.AcknowledgedLoss+accepted.Count, lostOffsets(r.partitions()))
 	case api.ProblemRecordsDropped:
 		// A retention that the user keeps apart from the source's will go on deleting, and is accepted as a whole.
-		if c.Retention.Own = !configsync.SyncsRetention(r.spec().Configs); c.Retention.Own || c.Retention.DroppedOffsets() <= accepted.Count {
+		if c.Retention.Own = !r.copySpec().SyncsRetention(); c.Retention.Own || c.Retention.DroppedOffsets() <= accepted.Count {
 			c.Retention = c.Retention.Accept()
 		}
 	case api.ProblemRetentionRaised:

@@ -24,7 +24,7 @@ func (s stopper) raiseSizeLimit(ctx context.Context) error {
 	copied := s.records.copy()
 	limit, lifted := configsync.LiftedSizeLimit(copied.Configs)
 	padded := slices.DeleteFunc(s.records.partitions(), func(p state.Partition) bool { return !p.Padded || p.Stop == nil })
-	if !lifted || copied.Retention.RaisedTo > 0 {
+	if !lifted || copied.Retention.RaisedTo > 0 || s.records.copySpec().ChoosesSize() {
 		return nil
 	}
 	var sizes map[int32]int64

@@ -28,6 +28,7 @@ type stopProgress struct {
 
 // status is what a runner tells of its topic. Its methods are safe to call at any time.
 type status struct {
+	configs    *configs
 	records    *records
 	goals      *goals
 	partitions *partitions

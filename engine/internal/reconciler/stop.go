@@ -101,7 +101,11 @@ func (s stopper) restoreConfigs(ctx context.Context, halted bool) error {
 		return s.records.edit(ctx, func(c *state.Copy) { c.Configs = state.ConfigLedger{} })
 	}
 	if len(copied.Configs.Held) == 0 {
-		return nil
+		// A topic that this mirror never took is not its to change.
+		if !halted {
+			return nil
+		}
+		return s.configs.applyChosen(ctx)
 	}
 	if err := s.raiseSizeLimit(ctx); err != nil {
 		return err

@@ -47,7 +47,7 @@ func newTopic(config Config) *topic {
 	}
 	t.late = &lateCopies{topic: t}
 	deps := partitionDeps{t, config.WriteLease}
-	t.status, t.tombstones = &status{records: stored, goals: t.goals, partitions: t.partitions, mirror: mirror}, newTombstoneGuard(deps)
+	t.status, t.tombstones = &status{records: stored, configs: t.configs, goals: t.goals, partitions: t.partitions, mirror: mirror}, newTombstoneGuard(deps)
 	t.partitions.open = func(record state.Partition, cleanHandover bool) *replication.Partition {
 		return replication.NewPartition(name, record, deps, config.Lease, cleanHandover, t.log)
 	}

@@ -15,6 +15,8 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync/configsync"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync/groupsync"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync/quotasync"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync/scramcheck"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync/topicsync"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/reconciler"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/replication"
@@ -62,14 +64,14 @@ func (s *Supervisor) open(name, id string) (*mirror, error) {
 	m := &mirror{supervisor: s, name: name, id: id, log: s.config.Log.With("mirror", name), cancel: cancel}
 	env := metasync.Env{
 		Store: s.config.Store, Mirror: name, Source: m.sourceClient, Destination: s.client, StateTopic: s.config.StateTopic,
-		ISR: s.config.ISR, Log: m.log, Lanes: s.lanes,
+		ISR: s.config.ISR, Log: m.log, Lanes: s.lanes, SourcePrincipal: m.sourcePrincipal,
 	}
 	m.shared = reconciler.Mirror{
 		Link: m.currentLink, Cluster: s.config.Destination, Destination: s.destination, Appender: appender,
 		Configs: configsync.New(env), Groups: groupsync.New(env), ISR: s.config.ISR, Gates: new(reconciler.Gates),
 	}
 	m.shared.Gates.Update(s.view, name, id)
-	m.syncTasks = []metasync.Task{topicsync.New(env), m.shared.Configs, m.shared.Groups}
+	m.syncTasks = []metasync.Task{topicsync.New(env), m.shared.Configs, m.shared.Groups, quotasync.New(env, s.quotas), scramcheck.New(env)}
 	for _, task := range m.syncTasks {
 		m.tasks.Go(func() { task.Run(ctx) })
 	}
@@ -122,6 +124,14 @@ func (m *mirror) sourceClient() (*kgo.Client, error) {
 		return nil, err
 	}
 	return link.Source.Client(), nil
+}
+
+func (m *mirror) sourcePrincipal() string {
+	link, err := m.currentLink()
+	if err != nil {
+		return ""
+	}
+	return link.Cluster.Principal()
 }
 
 // lastLink returns the connection as it is, or nil.

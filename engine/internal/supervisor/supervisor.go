@@ -25,6 +25,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka/isr"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync/aclsync"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync/quotasync"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/reconciler"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/replication"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
@@ -60,6 +61,7 @@ type Supervisor struct {
 	budget      *replication.Budget
 	paces       kafka.Paces
 	acls        metasync.Task
+	quotas      *quotasync.Target
 	groups      *consistency.Service
 	woken       chan struct{}
 
@@ -82,6 +84,7 @@ func New(config Config) (*Supervisor, error) {
 		mirrors: map[string]*mirror{}, shards: map[int32]*shard{}, runners: map[state.Home]*reconciler.Runner{},
 	}
 	s.acls = aclsync.New(config.Store, s.sourceClient, client, config.Log)
+	s.quotas = &quotasync.Target{Client: client, Principal: config.Destination.Principal(), StateTopic: config.StateTopic}
 	s.groups = consistency.New(consistency.Config{Store: config.Store, Source: s.source, Local: s.Progress, Peer: config.PeerProgress, Log: config.Log})
 	return s, nil
 }

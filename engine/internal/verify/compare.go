@@ -21,6 +21,8 @@ type comparison struct {
 	copyStart int64
 	// keptFrom is the first offset that the destination must hold for as long as the source does, or -1 for none.
 	keptFrom int64
+	// chosenRetention is the retention.ms of the user's overrides, or -1.
+	chosenRetention int64
 	// tails are where only one of the logs has records, after a failover with an offset gap.
 	tails []api.KeptTail
 	now   time.Time
@@ -101,14 +103,18 @@ func (c *comparison) walk(ctx context.Context) error {
 }
 
 // checkStart looks for a record below the destination's log start that the source still keeps. One that is
-// past the source's retention.ms does not count: Kafka deletes whole segments, and the two logs' differ.
+// past the source's retention.ms does not count: Kafka deletes whole segments, and the two logs' differ. Nor does one
+// that is past the retention.ms which the user chose for the copy.
 // The source is read second, since the engine trims the destination only after the source has been.
 func (c *comparison) checkStart(ctx context.Context) error {
 	if c.keptFrom < 0 {
 		return nil
 	}
 	err := c.source.scan(ctx, max(c.keptFrom, c.source.start), min(c.destination.start, c.source.end, c.result.To), func(r *kgo.Record) bool {
-		if c.inTail(r, true) || c.source.expires && c.source.retention >= 0 && c.now.UnixMilli()-r.Timestamp.UnixMilli()+clockSkew >= c.source.retention {
+		past := func(l *log, retention int64) bool {
+			return l.expires && retention >= 0 && c.now.UnixMilli()-r.Timestamp.UnixMilli()+clockSkew >= retention
+		}
+		if c.inTail(r, true) || past(c.source, c.source.retention) || past(c.destination, c.chosenRetention) {
 			return true
 		}
 		c.differ(r.Offset, api.DifferenceMissing, fmt.Sprintf("the source has a record here, and the destination's log starts at %d", c.destination.start))

@@ -7,6 +7,7 @@ package verify
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -55,10 +56,14 @@ func Start(ctx context.Context, job Job) (*Verification, *api.Error) {
 	v := &Verification{mirror: job.Mirror}
 	for _, topic := range job.Topics {
 		copied, _ := state.Copies.Get(job.View, state.TopicHome(topic), "")
+		claim, _ := state.Topics.Get(job.View, state.TopicHome(topic), "")
+		overrides := job.View.MirrorOf(claim).Spec.SettingsOf(claim.Spec).ConfigOverrides
 		for partition := range max(copied.Partitions, 1) {
 			stored, _ := state.Partitions.Get(job.View, state.TopicHome(topic), state.PartitionName(partition))
 			c := &comparison{done: &v.done, now: time.Now(), result: api.VerifiedPartition{Topic: topic, Partition: partition}}
-			c.prepare(copied, stored, source, destination)
+			if c.prepare(copied, stored, source, destination); c.result.Verdict == "" {
+				c.allowFor(overrides)
+			}
 			v.comparisons = append(v.comparisons, c)
 			v.total += c.result.To - c.result.From
 		}
@@ -130,6 +135,20 @@ func (c *comparison) prepare(copied state.Copy, stored state.Partition, source, 
 		c.result.From = min(c.destination.start, c.result.To)
 	}
 	c.noteLimits(copied, stored)
+}
+
+// allowFor excuses the records that a retention of the user's choice may have deleted.
+func (c *comparison) allowFor(overrides api.ConfigOverrides) {
+	limit := func(name string) int64 {
+		value, err := strconv.ParseInt(overrides[name], 10, 64)
+		if err != nil {
+			return -1
+		}
+		return value
+	}
+	if c.chosenRetention = limit("retention.ms"); c.destination.expires && limit("retention.bytes") >= 0 {
+		c.keptFrom = -1
+	}
 }
 
 func (c *comparison) noteLimits(copied state.Copy, stored state.Partition) {

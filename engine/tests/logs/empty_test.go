@@ -46,7 +46,9 @@ func TestAnEmptyReplyIsNotTakenForAGap(t *testing.T) {
 func TestSlowTieredReadsAreWaitedFor(t *testing.T) {
 	t.Parallel()
 	// This release gives a remote read only as long as the fetch asks to wait.
-	testTieredReads(t, kafkatest.StartTiered(t, kafkatest.V3_7), func(*testing.T) {})
+	tiered := kafkatest.StartTiered(t, kafkatest.V3_7)
+	t.Run("and a copy that is not tiered is named", func(t *testing.T) { tierACopy(t, tiered.Cluster) })
+	testTieredReads(t, tiered, func(*testing.T) {})
 }
 
 // testTieredReads mirrors from and to a cluster whose records take over a second to read. hurry is called where the test waits for such reads.

@@ -23,6 +23,10 @@ func TestAClusterThatRedirectsConsumersToFollowers(t *testing.T) {
 		t.Parallel()
 		mirrorRestartAndPromote(t, kafkatest.Source(t), replicated)
 	})
+	t.Run("gives copies the replication factor that the user chose", func(t *testing.T) {
+		t.Parallel()
+		chooseReplicationFactors(t, kafkatest.Source(t), replicated)
+	})
 	t.Run("has not truncated a log whose new replica lacks a cleaned leader epoch", func(t *testing.T) {
 		t.Parallel()
 		loseALeaderEpoch(t, replicated, kafkatest.Destination(t))

@@ -49,3 +49,10 @@ func (c Cluster) certificateName() string {
 	}
 	return subject.String()
 }
+
+// MayBeUser reports whether brokers may know a principal by a user's name: its own, or the common name of a
+// certificate's subject, which is what ssl.principal.mapping.rules usually leaves of it.
+func MayBeUser(principal, user string) bool {
+	name, isUser := strings.CutPrefix(principal, "User:")
+	return isUser && (name == user || strings.Contains(strings.ToLower(","+name+","), strings.ToLower(",CN="+user+",")))
+}

@@ -20,11 +20,11 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
-// Create returns the configs to create a topic with: those that decide which
+// Create returns the configs to create a topic with: the user's overrides, and those that decide which
 // data lives. Which others the destination knows, and which need a temporary override, shows
 // only on the topic itself, so [Task.Apply] must follow before the first write.
-func (c *Task) Create(ctx context.Context, topic string, spec api.Configs) ([]creation.Config, state.ConfigLedger, error) {
-	exclude, err := excluded(spec)
+func (c *Task) Create(ctx context.Context, topic string, spec Spec) ([]creation.Config, state.ConfigLedger, error) {
+	r, err := spec.rules()
 	if err != nil {
 		return nil, state.ConfigLedger{}, err
 	}
@@ -33,23 +33,26 @@ func (c *Task) Create(ctx context.Context, topic string, spec api.Configs) ([]cr
 		return nil, state.ConfigLedger{}, err
 	}
 	var applied state.ConfigLedger
-	configs := creationConfigs(source, exclude)
+	configs := creationConfigs(source, r)
 	for _, config := range configs {
 		applied.Synced = append(applied.Synced, config.Name)
 	}
 	return configs, applied, nil
 }
 
-func creationConfigs(source settings, exclude api.Matcher) []creation.Config {
+func creationConfigs(source settings, r rules) []creation.Config {
 	if source.untold() {
 		source = keepEverything()
 	}
 	var configs []creation.Config
-	copied := copiedConfigs(source, exclude)
+	copied := copiedConfigs(source, r)
 	for _, name := range copied.names() {
 		if pinned(source, name) {
 			configs = append(configs, creationConfig(source, name, copied[name].value))
 		}
+	}
+	for _, name := range r.chosen.names() {
+		configs = append(configs, creation.Config{Name: name, Value: r.chosen[name].value, Purpose: "the copy has its config override", Required: true})
 	}
 	return configs
 }
@@ -97,10 +100,9 @@ type CreationCheck struct {
 
 // CheckCreation asks the destination whether it would create copies of the source's topics, which are given
 // with their partition counts, as a runner does. It changes nothing.
-func CheckCreation(ctx context.Context, source, destination *kgo.Client, partitions map[string]int32, spec api.Configs) (CreationCheck, error) {
-	exclude, err := excluded(spec)
-	if err != nil || len(partitions) == 0 {
-		return CreationCheck{}, err
+func CheckCreation(ctx context.Context, source, destination *kgo.Client, partitions map[string]int32, specOf func(topic string) Spec) (CreationCheck, error) {
+	if len(partitions) == 0 {
+		return CreationCheck{}, nil
 	}
 	names := slices.Sorted(maps.Keys(partitions))
 	described, err := describeSource(ctx, source, names)
@@ -109,9 +111,14 @@ func CheckCreation(ctx context.Context, source, destination *kgo.Client, partiti
 	}
 	check, topics := CreationCheck{Refused: map[string]error{}, Skipped: map[string][]api.Skip{}}, make([]creation.Topic, len(names))
 	for i, name := range names {
-		topics[i] = creation.Topic{Name: name, Partitions: partitions[name], Replicas: -1}
+		spec := specOf(name)
+		r, err := spec.rules()
+		if err != nil {
+			return CreationCheck{}, err
+		}
+		topics[i] = creation.Topic{Name: name, Partitions: partitions[name], Replicas: spec.Replicas()}
 		if configs, err := described[name].result(nil); err == nil {
-			topics[i].Configs, check.Skipped[name] = creationConfigs(configs, exclude), knownSkips(configs, exclude)
+			topics[i].Configs, check.Skipped[name] = creationConfigs(configs, r), knownSkips(configs, r)
 		}
 	}
 	answers, err := tryCreation(ctx, destination, topics)
@@ -132,6 +139,18 @@ type created struct {
 	err error
 }
 
+// settings returns the configs that the topic would have.
+func (c created) settings() settings {
+	own := settings{}
+	for name, value := range c.InForce {
+		own[name] = setting{value: value}
+	}
+	for name, value := range c.Configs {
+		own[name] = setting{*value, true}
+	}
+	return own
+}
+
 // tryCreation is [creation.Topic.Validate] for many topics.
 func tryCreation(ctx context.Context, destination *kgo.Client, topics []creation.Topic) (map[string]created, error) {
 	answers, err := validateAll(ctx, destination, topics)
@@ -144,7 +163,7 @@ func tryCreation(ctx context.Context, destination *kgo.Client, topics []creation
 		if !creation.MayConcernConfigs(answers[topic.Name].err) {
 			continue
 		}
-		kind := fmt.Sprint(topic.Partitions, topic.Configs, answers[topic.Name].err)
+		kind := fmt.Sprint(topic.Partitions, topic.Replicas, topic.Configs, answers[topic.Name].err)
 		answer, known := passed[kind]
 		if !known {
 			answer.Accepted, answer.err = topic.Validate(ctx, destination)

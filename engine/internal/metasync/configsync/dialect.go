@@ -38,12 +38,12 @@ func keepEverything() settings {
 }
 
 // knownSkips returns the source's configs that no destination could be given as they are.
-func knownSkips(source settings, exclude api.Matcher) []api.Skip {
+func knownSkips(source settings, r rules) []api.Skip {
 	if source.untold() {
 		return []api.Skip{{Name: allConfigs, Reason: reasonUntold}}
 	}
 	var skips []api.Skip
-	for _, name := range copiedConfigs(source, exclude).names() {
+	for _, name := range copiedConfigs(source, r).names() {
 		if nearest, replaced := nearestValid(source, name); replaced {
 			skips = append(skips, api.Skip{Name: name, Reason: fmt.Sprintf(
 				"Kafka refuses the source's value %s, so the nearest that drops no record stands in for it: %s", source[name].value, nearest.value)})

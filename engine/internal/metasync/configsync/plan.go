@@ -22,6 +22,7 @@ const (
 	segmentBytes     = "segment.bytes"
 	segmentMs        = "segment.ms"
 	dirtyRatio       = "min.cleanable.dirty.ratio"
+	minInSync        = "min.insync.replicas"
 )
 
 // setting is a config's value in force, and whether the topic sets it itself.
@@ -55,11 +56,11 @@ func (s settings) names() []string { return slices.Sorted(maps.Keys(s)) }
 
 // has reports that the change is already in place.
 func (s settings) has(name string, change setting) bool {
-	return s[name] == change || !change.override && !s[name].override
+	return s[name].override == change.override && (!change.override || sameValue(s[name].value, change.value))
 }
 
 const (
-	reasonNeverCopied = "this config is never copied, and the destination has another value; set it there if you need it"
+	reasonNeverCopied = "this config is never copied, and the destination has another value; set it there, or in config_overrides, if you need it"
 	reasonRefused     = "the destination refuses it: "
 	reasonUntold      = "the source does not tell its configs, so none is copied. A copy that the engine creates is not compacted and has " +
 		"unlimited retention, even after a failover; set cleanup.policy and retention on the destination"
@@ -71,7 +72,7 @@ const (
 // neverCopied names the configs that describe a cluster's hardware, durability or storage rather than the data.
 func neverCopied(name string) bool {
 	switch name {
-	case "min.insync.replicas", "unclean.leader.election.enable", "message.format.version":
+	case minInSync, "unclean.leader.election.enable", "message.format.version":
 		return true
 	}
 	return strings.HasSuffix(name, ".replication.throttled.replicas") ||
@@ -96,10 +97,10 @@ func pinned(source settings, name string) bool {
 }
 
 // copiedConfigs returns the overrides that the source asks of the destination.
-func copiedConfigs(source settings, exclude api.Matcher) settings {
+func copiedConfigs(source settings, r rules) settings {
 	copied := settings{}
 	for name, s := range source {
-		if (s.override || pinned(source, name)) && !neverCopied(name) && !exclude.Excludes(name) {
+		if (s.override || pinned(source, name)) && !neverCopied(name) && r.follows(name) {
 			copied[name] = setting{s.value, true}
 			if nearest, replaced := nearestValid(source, name); replaced {
 				copied[name] = nearest
@@ -109,11 +110,11 @@ func copiedConfigs(source settings, exclude api.Matcher) settings {
 	return copied
 }
 
-// lifetime is how much of a log each kind of cleanup leaves alone.
-type lifetime struct{ millis, bytes, uncompactedMillis int64 }
+// Lifetime is how much of a log each kind of cleanup leaves alone.
+type Lifetime struct{ millis, bytes, uncompactedMillis int64 }
 
-func lifetimeOf(s settings) lifetime {
-	l := lifetime{math.MaxInt64, math.MaxInt64, math.MaxInt64}
+func lifetimeOf(s settings) Lifetime {
+	l := Lifetime{math.MaxInt64, math.MaxInt64, math.MaxInt64}
 	if limit := s.number(retentionMs, -1); limit >= 0 && s.policy("delete") {
 		l.millis = limit
 	}
@@ -127,7 +128,7 @@ func lifetimeOf(s settings) lifetime {
 }
 
 // dropsMore reports that a change makes the destination drop records that both it and the source kept.
-func dropsMore(before, after, source lifetime) bool {
+func dropsMore(before, after, source Lifetime) bool {
 	return after.millis < min(before.millis, source.millis) ||
 		after.bytes < min(before.bytes, source.bytes) ||
 		after.uncompactedMillis < min(before.uncompactedMillis, source.uncompactedMillis)
@@ -135,14 +136,15 @@ func dropsMore(before, after, source lifetime) bool {
 
 // unsafeInPart is [dropsMore] for a change of which the destination takes only a part. It also looks at tombstones.
 func unsafeInPart(before, after, source settings) bool {
-	tombstoneMillis := func(s settings) int64 {
-		if limit := s.number(deleteRetention, -1); limit >= 0 && s.policy("compact") {
-			return min(limit, centuryMillis)
-		}
-		return centuryMillis
-	}
 	return dropsMore(lifetimeOf(before), lifetimeOf(after), lifetimeOf(source)) ||
 		tombstoneMillis(after) < min(tombstoneMillis(before), tombstoneMillis(source))
+}
+
+func tombstoneMillis(s settings) int64 {
+	if limit := s.number(deleteRetention, -1); limit >= 0 && s.policy("compact") {
+		return min(limit, centuryMillis)
+	}
+	return centuryMillis
 }
 
 // syncPlan is what would bring a topic's own configs in line with the source's.
@@ -155,20 +157,21 @@ type syncPlan struct {
 }
 
 // planSync compares a topic's own configs with the source's. synced names the overrides that were copied earlier.
-func planSync(source, own settings, synced []string, mode api.ConfigMode, exclude api.Matcher) syncPlan {
-	plan := syncPlan{skipped: knownSkips(source, exclude)}
+// It leaves the configs that the user has chosen alone.
+func planSync(source, own settings, synced []string, r rules) syncPlan {
+	plan := syncPlan{skipped: knownSkips(source, r)}
 	if source.untold() {
 		// The topic keeps what it has, since its owner may know what the source does not tell.
 		return plan
 	}
-	wanted := copiedConfigs(source, exclude)
+	wanted := copiedConfigs(source, r)
 	for _, name := range synced {
-		if _, still := wanted[name]; !still && !exclude.Excludes(name) && own[name].override && mode != api.ConfigCheck {
+		if _, still := wanted[name]; !still && r.follows(name) && own[name].override && r.mode != api.ConfigCheck {
 			wanted[name] = setting{}
 		}
 	}
 	for _, name := range source.names() {
-		if source[name].override && neverCopied(name) && !exclude.Excludes(name) && source[name].value != own[name].value {
+		if source[name].override && neverCopied(name) && r.follows(name) && source[name].value != own[name].value {
 			plan.skip(name, reasonNeverCopied)
 		}
 	}
@@ -179,7 +182,7 @@ func planSync(source, own settings, synced []string, mode api.ConfigMode, exclud
 		switch {
 		case !known:
 			plan.skip(name, "the destination's version of Kafka does not know this config")
-		case mode == api.ConfigCheck:
+		case r.mode == api.ConfigCheck:
 			if current.value != want.value {
 				plan.skip(name, "differs: "+strconv.Quote(want.value)+" on the source, "+strconv.Quote(current.value)+" on the destination")
 			}
@@ -191,7 +194,7 @@ func planSync(source, own settings, synced []string, mode api.ConfigMode, exclud
 			plan.units = append(plan.units, settings{name: want})
 		}
 	}
-	if dropsMore(lifetimeOf(own), lifetimeOf(own.with(together)), lifetimeOf(source)) {
+	if dropsMore(lifetimeOf(own), lifetimeOf(own.with(together)), lifetimeOf(source.with(r.chosen))) {
 		plan.skipAll(together, "with the configs that are excluded, the destination would drop records that the source keeps; "+
 			"exclude fewer, or set them on the destination")
 	} else if len(together) > 0 {
@@ -211,9 +214,9 @@ func (p *syncPlan) skipAll(unit settings, reason string) {
 }
 
 // stillSynced returns the names of the overrides that are the source's once the accepted changes are made.
-func stillSynced(synced, inPlace []string, accepted, own settings, exclude api.Matcher) []string {
+func stillSynced(synced, inPlace []string, accepted, own settings, r rules) []string {
 	names := slices.DeleteFunc(slices.Concat(synced, inPlace, accepted.names()), func(name string) bool {
-		return exclude.Excludes(name) || !own[name].override
+		return r.leaves(name) || !own[name].override
 	})
 	return metasync.Union(names)
 }

@@ -34,6 +34,7 @@ func TestConfigSyncDecisions(t *testing.T) {
 	for name, c := range map[string]struct {
 		source, own, synced, exclude string
 		mode                         api.ConfigMode
+		chosen                       api.ConfigOverrides
 		changes, skipped             string
 	}{
 		"defaults that decide which data lives are pinned": {
@@ -49,6 +50,13 @@ func TestConfigSyncDecisions(t *testing.T) {
 			source: "min.insync.replicas=2 remote.storage.enable=true segment.ms=9", own: pins + "segment.ms=5", synced: "segment.ms", exclude: `segment\..*`,
 			skipped: "min.insync.replicasremote.storage.enable",
 		},
+		"a chosen config neither follows the source nor is reported": {
+			source: "retention.ms=9 min.insync.replicas=2", own: pins + "retention.ms=5 min.insync.replicas=3", synced: "retention.ms min.insync.replicas",
+			chosen: api.ConfigOverrides{"retention.ms": "5", "min.insync.replicas": "3"},
+		},
+		"a policy may wake a chosen retention": {
+			source: "retention.ms=-1", own: pins + "cleanup.policy=compact retention.ms=5", chosen: api.ConfigOverrides{"retention.ms": "5"}, changes: "cleanup.policy=delete",
+		},
 		"an unknown config is skipped": {source: "vendor.option=1", own: pins, skipped: "vendor.option"},
 		"check mode reports values, not their origin": {
 			source: "segment.ms=9", own: "segment.bytes=7", synced: "segment.bytes", mode: api.ConfigCheck, skipped: "segment.ms",
@@ -62,11 +70,11 @@ func TestConfigSyncDecisions(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			exclude, err := excluded(api.Configs{Exclude: strings.Fields(c.exclude)})
+			r, err := Spec{api.Configs{Mode: c.mode, Exclude: strings.Fields(c.exclude)}, api.CopySettings{ConfigOverrides: c.chosen}}.rules()
 			if err != nil {
 				t.Fatal(err)
 			}
-			plan := planSync(kafkaDefaults(strings.Fields(c.source)...), kafkaDefaults(strings.Fields(c.own)...), strings.Fields(c.synced), c.mode, exclude)
+			plan := planSync(kafkaDefaults(strings.Fields(c.source)...), kafkaDefaults(strings.Fields(c.own)...), strings.Fields(c.synced), r)
 			changes, skipped := settings{}, ""
 			for _, unit := range plan.units {
 				changes = changes.with(unit)
@@ -83,7 +91,7 @@ func TestConfigSyncDecisions(t *testing.T) {
 
 func TestPolicyAndRetentionChangeAsOne(t *testing.T) {
 	own := kafkaDefaults(strings.Fields(pins + "cleanup.policy=compact retention.ms=5")...)
-	plan := planSync(kafkaDefaults("retention.ms=-1"), own, nil, api.ConfigSync, api.Matcher{})
+	plan := planSync(kafkaDefaults("retention.ms=-1"), own, nil, rules{})
 	if len(plan.units) != 1 || plan.units[0].String() != "cleanup.policy=delete, retention.ms=-1" {
 		t.Errorf("units = %v, want the policy and the retention in one", plan.units)
 	}
@@ -181,7 +189,7 @@ func TestEveryOriginalReturnsAfterAnyOverridesAndCrashes(t *testing.T) {
 
 func TestAnUntoldSourceRemovesNothingThatWasSynced(t *testing.T) {
 	own := kafkaDefaults("retention.ms=-1", "cleanup.policy=compact")
-	plan := planSync(settings{}, own, []string{retentionMs, cleanupPolicy}, api.ConfigSync, api.Matcher{})
+	plan := planSync(settings{}, own, []string{retentionMs, cleanupPolicy}, rules{})
 	if len(plan.units) > 0 || len(plan.skipped) != 1 || plan.skipped[0].Name != allConfigs {
 		t.Errorf("the plan is %+v, want no change and one skip", plan)
 	}

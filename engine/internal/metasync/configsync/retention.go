@@ -16,26 +16,59 @@ import (
 // clockSkew is how far a broker's clock may be ahead of the engine's.
 const clockSkew = time.Minute
 
-// SyncsRetention reports whether a mirror gives its topics the source's retention.
-func SyncsRetention(spec api.Configs) bool {
-	exclude, _ := excluded(spec)
-	return spec.Mode != api.ConfigCheck && !exclude.Excludes(retentionMs) && !exclude.Excludes(retentionBytes)
+// SyncsRetention reports whether a copy has the source's retention, apart from what the user's overrides change.
+func (s Spec) SyncsRetention() bool {
+	r, _ := s.rules()
+	return r.syncsRetention()
 }
 
-// KeptSince returns the time before which a record of the source's topic is past its retention.ms, or the zero time if none ever is.
-func (c *Task) KeptSince(ctx context.Context, topic string) (time.Time, error) {
+// ChoosesSize reports that the user overrides retention.bytes.
+func (s Spec) ChoosesSize() bool { return s.ConfigOverrides[retentionBytes] != "" }
+
+// LimitsRetention reports that the user has chosen a limit on the records' age or size.
+func (s Spec) LimitsRetention() bool {
+	return s.LimitsSize() || chosenSettings(s.ConfigOverrides).number(retentionMs, -1) >= 0
+}
+
+// LimitsSize reports that the user has chosen a retention.bytes, which may delete a record of any age.
+func (s Spec) LimitsSize() bool {
+	return chosenSettings(s.ConfigOverrides).number(retentionBytes, -1) >= 0
+}
+
+// KeptSince returns the time before which the copy need not hold a record, or the zero time if there is none. Such a record is past
+// the retention.ms of the source or of the user's overrides.
+func (c *Task) KeptSince(ctx context.Context, topic string, spec Spec) (time.Time, error) {
 	source, err := c.readSource(ctx, topic)
-	if millis, now := lifetimeOf(source).millis, time.Now().UnixMilli(); err == nil && millis < now {
+	if source.untold() {
+		source = keepEverything()
+	}
+	millis := min(lifetimeOf(source).millis, lifetimeOf(source.with(chosenSettings(spec.ConfigOverrides))).millis)
+	if now := time.Now().UnixMilli(); err == nil && millis < now {
 		return time.UnixMilli(now - millis).Add(clockSkew), nil
 	}
 	return time.Time{}, err
 }
 
-// liftsSizeLimit decides whether the topic goes without retention.bytes while it is mirrored. Padding can take far
-// more room than what it stands for, so the limit would evict records that the source keeps. The copy follows the
-// source's log start instead.
-func liftsSizeLimit(spec api.Configs, own settings, result Result) bool {
-	return !result.OwnRetention && SyncsRetention(spec) && lifetimeOf(own).bytes != math.MaxInt64
+// ownRetention reports that a copy must not follow its source's log start. One that the user's overrides only make
+// shorter does follow it. source is nil if it was not read, and any override may then be the longer.
+func (r rules) ownRetention(own, source settings) bool {
+	if r.leaves(retentionMs) || r.leaves(retentionBytes) {
+		return true
+	}
+	if source == nil {
+		return r.mode == api.ConfigCheck || r.chooses(retentionMs) || r.chooses(retentionBytes)
+	}
+	if source.untold() {
+		source = keepEverything()
+	}
+	ours, theirs, asked := lifetimeOf(own), lifetimeOf(source), lifetimeOf(source.with(r.chosen))
+	return ours.millis != asked.millis || ours.bytes != asked.bytes || asked.millis > theirs.millis || asked.bytes > theirs.bytes
+}
+
+// mayLiftSizeLimit decides whether a copy that follows its source's log start goes without the source's retention.bytes
+// while it is mirrored. Padding can take far more room than what it stands for, so the limit would evict records that the source keeps.
+func (r rules) mayLiftSizeLimit(own settings) bool {
+	return r.syncsRetention() && !r.chooses(retentionBytes) && lifetimeOf(own).bytes != math.MaxInt64
 }
 
 // LiftedSizeLimit returns the retention.bytes that the topic gets back at a stop, if it has one.

@@ -1,4 +1,5 @@
 // Package configsync copies topic configs from the source, and sets the temporary overrides that mirroring needs.
+// The user's config overrides are called chosen here: they are part of a topic's own configs, and stay after a stop.
 // A topic's reconciler passes a [Request] to [Task.Apply], which stores each original value before it overrides it.
 package configsync
 
@@ -33,7 +34,7 @@ type Task struct {
 // Request says what a destination topic's configs should be.
 type Request struct {
 	Topic string
-	Spec  api.Configs
+	Spec  Spec
 	// Follow asks for the source's configs. Without it the source is never contacted.
 	Follow bool
 	// Profile selects the temporary overrides.
@@ -55,6 +56,12 @@ type Result struct {
 	OwnRetention bool
 	// NoRoom is the broker's reason if it refuses the limits that [Request.BatchBytes] needs. The rest of the request was applied.
 	NoRoom error
+	// Keeps changes whenever the topic's retention does.
+	Keeps Lifetime
+	// Refused lists the user's overrides that the destination refuses. The rest of the request was applied.
+	Refused []api.Skip
+	// Untiered reports a tiered source whose copy is not tiered. It is false unless the source was read.
+	Untiered bool
 }
 
 // New returns the config sync of one mirror.
@@ -104,7 +111,7 @@ func (c *Task) Apply(ctx context.Context, req Request) (Result, error) {
 }
 
 func (c *Task) apply(ctx context.Context, req Request) (Result, []api.Skip, error) {
-	exclude, err := excluded(req.Spec)
+	r, err := req.Spec.rules()
 	if err != nil {
 		return Result{}, nil, err
 	}
@@ -118,56 +125,45 @@ func (c *Task) apply(ctx context.Context, req Request) (Result, []api.Skip, erro
 	if err != nil {
 		return Result{}, nil, err
 	}
+	own := ownConfigs(destination, req.Applied)
+	chosen, refused, err := c.choose(ctx, req, r, own)
+	if err != nil {
+		return Result{}, nil, err
+	}
+	own = own.with(chosen)
 	var plan syncPlan
-	own, synced := ownConfigs(destination, req.Applied), req.Applied.Synced
+	synced := r.chosenNames(req.Applied.Synced, own)
 	if req.Follow {
-		plan = planSync(source, own, synced, req.Spec.Mode, exclude)
-		accepted, err := c.validate(ctx, req, &plan, source, own)
+		plan = planSync(source, own, synced, r)
+		accepted, err := c.validate(ctx, req, &plan, source.with(r.chosen), own, chosen)
 		if err != nil {
 			return Result{}, nil, err
 		}
 		own = own.with(accepted)
-		synced = stillSynced(synced, plan.inPlace, accepted, own, exclude)
+		synced = stillSynced(synced, plan.inPlace, accepted, own, r)
 	}
-	result := resultOf(own, source, req.Spec.Mode, exclude)
-	steps, noRoom, err := c.negotiate(ctx, req, destination, own, needOf(req, result, source, destination, own), synced)
+	steps, noRoom, err := c.negotiate(ctx, req, destination, own, needOf(req, r, source, destination, own), synced)
 	if err != nil {
 		return Result{}, nil, err
 	}
-	result.NoRoom = noRoom
-	return result, plan.skipped, c.execute(ctx, req, steps)
+	return Result{
+		Compacted: own.policy("compact"), SourceCompacted: source.policy("compact"), OwnRetention: r.ownRetention(own, source),
+		Keeps: lifetimeOf(own), NoRoom: noRoom, Refused: refused, Untiered: r.untiered(source, own),
+	}, plan.skipped, c.execute(ctx, req, steps)
 }
 
-func needOf(req Request, result Result, source, destination, own settings) capacity {
+// needOf takes a source that is nil if it was not read.
+func needOf(req Request, r rules, source, destination, own settings) capacity {
 	need, held := capacity{batch: int64(req.BatchBytes), allowed: source.number(maxMessageBytes, 0)}, overriddenNames(req.Applied)
 	if slices.Contains(held, maxMessageBytes) {
 		// The limit is lowered only at the stop, because the batch that needed it may still be in the source's log.
 		need.held = destination.number(maxMessageBytes, 0)
 	}
-	need.padding = liftsSizeLimit(req.Spec, own, result) && (req.Follow || slices.Contains(held, retentionBytes))
+	if need.padding = slices.Contains(held, retentionBytes); req.Follow {
+		need.padding = !r.ownRetention(own, source)
+	}
+	need.padding = need.padding && r.mayLiftSizeLimit(own)
 	return need
-}
-
-// resultOf describes a topic's own configs. source is nil if it was not read.
-func resultOf(own, source settings, mode api.ConfigMode, exclude api.Matcher) Result {
-	differs := mode == api.ConfigCheck
-	if source != nil {
-		ours, theirs := lifetimeOf(own), lifetimeOf(source)
-		differs = ours.millis != theirs.millis || ours.bytes != theirs.bytes
-	}
-	return Result{
-		Compacted:       own.policy("compact"),
-		SourceCompacted: source.policy("compact"),
-		OwnRetention:    differs || exclude.Excludes(retentionMs) || exclude.Excludes(retentionBytes),
-	}
-}
-
-func excluded(spec api.Configs) (api.Matcher, error) {
-	exclude, err := api.Filter{Exclude: spec.Exclude}.Compile()
-	if err != nil {
-		return api.Matcher{}, fmt.Errorf("configs: %w", err)
-	}
-	return exclude, nil
 }
 
 func (c *Task) readSource(ctx context.Context, topic string) (settings, error) {
@@ -203,17 +199,17 @@ func (c *Task) readDestination(ctx context.Context, topic string) (settings, err
 	return destination, nil
 }
 
-// validate returns the changes that the destination accepts, and adds the rest
+// validate returns the changes that the destination accepts together with the chosen ones, and adds the rest
 // to the plan's skips. A value that is temporarily overridden is validated too, so that it cannot fail the stop that restores it.
-func (c *Task) validate(ctx context.Context, req Request, plan *syncPlan, source, own settings) (settings, error) {
-	accepted := settings{}
+func (c *Task) validate(ctx context.Context, req Request, plan *syncPlan, source, own, chosen settings) (settings, error) {
+	accepted := chosen
 	for _, unit := range plan.units {
 		accepted = accepted.with(unit)
 	}
 	if err := send(ctx, c.validations, req, accepted); !metasync.Refused(err) {
 		return accepted, err
 	}
-	accepted = settings{}
+	accepted = chosen
 	for _, unit := range plan.units {
 		part, err := c.acceptedPart(ctx, req, plan, accepted, unit)
 		if err != nil {

@@ -20,7 +20,6 @@ const topicsPerCheck = 500
 // A topic that does not exist yet is tried as a creation, since a broker validates no change to it.
 type Trial struct {
 	Source, Destination *kgo.Client
-	Spec                api.Configs
 	Topics              []TrialTopic
 	// Optional asks about the optional overrides too.
 	Optional bool
@@ -30,6 +29,7 @@ type Trial struct {
 type TrialTopic struct {
 	Name       string
 	Partitions int32
+	Spec       Spec
 	// Filling is set if a partition has yet to be brought to its first offset.
 	Filling bool
 	Applied state.ConfigLedger
@@ -43,11 +43,14 @@ type OverrideCheck struct {
 	Dropped map[api.Skip][]string
 	// Lagging lists the compacted topics whose own min.compaction.lag.ms keeps the cleaner from being hurried.
 	Lagging []string
+	// Untiered holds a problem for each tiered topic whose copy is not tiered.
+	Untiered []api.Problem
 }
 
 // candidate is a topic in a trial.
 type candidate struct {
 	TrialTopic
+	rules       rules
 	source, own settings
 	// destination is nil for a topic that does not exist, which would be created with initial.
 	destination settings
@@ -57,19 +60,18 @@ type candidate struct {
 
 // Run makes the trial.
 func (t Trial) Run(ctx context.Context) (OverrideCheck, error) {
-	exclude, err := excluded(t.Spec)
-	if err != nil {
-		return OverrideCheck{}, err
-	}
 	check := OverrideCheck{Refused: map[string]error{}, Dropped: map[api.Skip][]string{}}
 	for topics := range slices.Chunk(t.Topics, topicsPerCheck) {
-		candidates, err := t.describe(ctx, topics, exclude)
+		candidates, err := t.describe(ctx, topics)
 		if err != nil {
 			return OverrideCheck{}, err
 		}
 		for _, c := range candidates {
-			if c.wanted = t.overridesOf(c, exclude); c.own.policy("compact") && lagsTooLong(c.own) {
+			if c.wanted = t.overridesOf(c); c.own.policy("compact") && lagsTooLong(c.own) {
 				check.Lagging = append(check.Lagging, c.Name)
+			}
+			if c.rules.untiered(c.source, c.own) {
+				check.Untiered = append(check.Untiered, NotTiered(c.Name))
 			}
 		}
 		if err := t.search(ctx, candidates, &check); err != nil {
@@ -84,7 +86,7 @@ func (t Trial) Run(ctx context.Context) (OverrideCheck, error) {
 }
 
 // describe finds the configs that each topic would have without overrides.
-func (t Trial) describe(ctx context.Context, topics []TrialTopic, exclude api.Matcher) ([]*candidate, error) {
+func (t Trial) describe(ctx context.Context, topics []TrialTopic) ([]*candidate, error) {
 	names := make([]string, len(topics))
 	for i, topic := range topics {
 		names[i] = topic.Name
@@ -101,13 +103,16 @@ func (t Trial) describe(ctx context.Context, topics []TrialTopic, exclude api.Ma
 	var absent []creation.Topic
 	for _, topic := range topics {
 		c := &candidate{TrialTopic: topic}
+		if c.rules, err = topic.Spec.rules(); err != nil {
+			return nil, err
+		}
 		if c.source, err = sources[c.Name].result(nil); err != nil {
 			continue
 		}
 		if c.destination, err = destinations[c.Name].result(nil); err != nil {
-			absent = append(absent, creation.Topic{Name: c.Name, Partitions: c.Partitions, Replicas: -1, Configs: creationConfigs(c.source, exclude)})
+			absent = append(absent, creation.Topic{Name: c.Name, Partitions: c.Partitions, Replicas: c.Spec.Replicas(), Configs: creationConfigs(c.source, c.rules)})
 		} else {
-			c.own = ownConfigs(c.destination, c.Applied)
+			c.own = ownConfigs(c.destination, c.Applied).with(c.rules.chosen)
 		}
 		candidates = append(candidates, c)
 	}
@@ -118,15 +123,9 @@ func (t Trial) describe(ctx context.Context, topics []TrialTopic, exclude api.Ma
 	candidates = slices.DeleteFunc(candidates, func(c *candidate) bool { return answers[c.Name].err != nil })
 	for _, c := range candidates {
 		if answer, isAbsent := answers[c.Name]; isAbsent {
-			c.destination, c.initial, c.own = nil, answer.Configs, settings{}
-			for name, value := range answer.InForce {
-				c.own[name] = setting{value: value}
-			}
-			for name, value := range c.initial {
-				c.own[name] = setting{*value, true}
-			}
+			c.destination, c.initial, c.own = nil, answer.Configs, answer.settings()
 		}
-		for _, unit := range planSync(c.source, c.own, nil, t.Spec.Mode, exclude).units {
+		for _, unit := range planSync(c.source, c.own, nil, c.rules).units {
 			c.own = c.own.with(unit)
 		}
 	}
@@ -134,7 +133,7 @@ func (t Trial) describe(ctx context.Context, topics []TrialTopic, exclude api.Ma
 }
 
 // overridesOf returns the overrides that the topic may come to ask for, and does not have now.
-func (t Trial) overridesOf(c *candidate, exclude api.Matcher) []override {
+func (t Trial) overridesOf(c *candidate) []override {
 	var profiles []state.Hold
 	if c.own.policy("compact") && !lagsTooLong(c.own) {
 		profiles = append(profiles, state.HoldRolling)
@@ -142,7 +141,7 @@ func (t Trial) overridesOf(c *candidate, exclude api.Matcher) []override {
 	if c.Filling {
 		profiles = append(profiles, state.HoldFilling)
 	}
-	need := needOf(Request{Spec: t.Spec, Follow: true}, resultOf(c.own, c.source, t.Spec.Mode, exclude), c.source, c.destination, c.own)
+	need := needOf(Request{Follow: true}, c.rules, c.source, c.destination, c.own)
 	var wanted []override
 	for _, profile := range append(profiles, state.HoldMirroring) {
 		for _, o := range planOverrides(profile, c.own, need) {
@@ -192,7 +191,7 @@ func (t Trial) refusals(ctx context.Context, changes map[*candidate]settings) (m
 			alterations[c] = &alteration{c.Name, change, func() bool { return true }}
 			continue
 		}
-		all, topic := settings{}, creation.Topic{Name: c.Name, Partitions: c.Partitions, Replicas: -1}
+		all, topic := settings{}, creation.Topic{Name: c.Name, Partitions: c.Partitions, Replicas: c.Spec.Replicas()}
 		for name, value := range c.initial {
 			all[name] = setting{*value, true}
 		}
