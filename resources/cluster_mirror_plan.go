@@ -73,9 +73,11 @@ func (p mirrorPlan) remove(ctx context.Context) {
 func (p mirrorPlan) force(ctx context.Context) {
 	var name types.String
 	p.diags.Append(p.req.Plan.GetAttribute(ctx, path.Root("name"), &name)...)
-	if _, err := p.client.DeleteMirror(ctx, name.ValueString(), api.Options{DryRun: true}); api.CodeOf(err) == api.CodeProtected {
+	result, err := p.client.DeleteMirror(ctx, name.ValueString(), api.Options{DryRun: true})
+	if api.CodeOf(err) == api.CodeProtected {
 		p.failed(ctx, err)
 	}
+	p.refuseUnlistedDeletion(result.Plan)
 }
 
 func (p mirrorPlan) put(ctx context.Context) {

@@ -190,6 +190,16 @@ func (p planning) dryDelete(ctx context.Context, result api.Result, err error) {
 	}
 }
 
+// refuseUnlistedDeletion is for a forced replacement, whose plan shows no warning, and so could not list what it deletes.
+func (p planning) refuseUnlistedDeletion(plan api.Plan) {
+	deleted := slices.DeleteFunc(plan.Topics, func(topic api.TopicPlan) bool { return !topic.Deleted })
+	if len(deleted) > 0 {
+		p.diags.AddError("The replacement would delete topics", fmt.Sprintf(
+			"The mirror has delete_on_destroy, so this would delete %s. The plan of a forced replacement cannot list all that goes with that. Destroy the resource first, and then apply again.",
+			topicList(convertAll(deleted, func(topic api.TopicPlan) string { return topic.Topic }))))
+	}
+}
+
 // warnOfFailures tells of topics that are not being copied, and of writes to the old cluster, which an empty plan would otherwise hide.
 func (p planning) warnOfFailures(ctx context.Context, mirror string, topics ...string) {
 	progress, err := p.client.Progress(ctx, mirror, topics...)

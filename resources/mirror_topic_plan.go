@@ -56,8 +56,14 @@ func (p topicPlan) remove(ctx context.Context) {
 	p.dryDelete(ctx, result, err)
 }
 
-// force has nothing to refuse: a topic has no deletion protection.
-func (topicPlan) force(context.Context) {}
+func (p topicPlan) force(ctx context.Context) {
+	var mirror, name types.String
+	p.diags.Append(p.req.Plan.GetAttribute(ctx, path.Root("mirror"), &mirror)...)
+	p.diags.Append(p.req.Plan.GetAttribute(ctx, path.Root("topic"), &name)...)
+	// A topic that the engine does not have is not deleted.
+	result, _ := p.client.DeleteTopic(ctx, mirror.ValueString(), name.ValueString(), api.Options{DryRun: true})
+	p.refuseUnlistedDeletion(result.Plan)
+}
 
 func (p topicPlan) put(ctx context.Context) {
 	plan, known := p.knownPlan()

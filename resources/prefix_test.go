@@ -22,6 +22,9 @@ func TestADrillIsDeclaredByTheSourcesNamesImportedAndDestroyed(t *testing.T) {
 	fresh.Write(t, imports, f.mirror(drill...), f.topic(topic))
 	fresh.Plan(t).Does(t, changes{mirrorAddress: "import", topicAddress: "import"})
 
+	for _, address := range []string{mirrorAddress, topicAddress} {
+		f.TryPlan(t, "-replace="+address).Refuses(t, "would delete", "drill."+topic)
+	}
 	f.Write(t, f.mirror(`topic_prefix = "other."`), f.topic(topic))
 	f.TryPlan(t).Refuses(t, "cannot change")
 	f.Write(t)

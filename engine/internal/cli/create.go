@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -169,7 +170,7 @@ func checkAllMatched(entries []string, taken []api.TopicPlan) error {
 		if err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(taken, func(topic api.TopicPlan) bool { return matcher.Match(topic.Topic) }) {
+		if !slices.ContainsFunc(taken, func(topic api.TopicPlan) bool { return matcher.Match(cmp.Or(topic.SourceTopic, topic.Topic)) }) {
 			return fmt.Errorf("--topics: %q matches no topic of the source that the mirror may copy; check the name, and topics.exclude", entry)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
@@ -19,7 +20,16 @@ func (s *Service) forget(ctx context.Context, mirror string, topics []string, o 
 		if err := cmp.Or(s.editor.load(c, mirror), c.checkMirrorGeneration(mirror)); err != nil {
 			return err
 		}
-		if err := s.editor.addSelected(ctx, c, topics, false); err != nil {
+		// A topic that the destination refuses to delete has left the mirror already, but can still be forgotten.
+		others := slices.DeleteFunc(slices.Clone(topics), func(name string) bool {
+			claim, _ := s.records.claim(name)
+			discarding := claim.MirrorID == c.mirror.ID && claim.Discard && !slices.Contains(names(c.topics), name)
+			if discarding {
+				c.add(claim)
+			}
+			return discarding
+		})
+		if err := s.editor.addSelected(ctx, c, others, false); err != nil {
 			return err
 		}
 		return forgetTopics(c)

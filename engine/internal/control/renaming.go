@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka/lookup"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
 
@@ -66,6 +69,32 @@ func checkCopyNames(_ context.Context, c *changeSet) error {
 		return api.Errorf(api.CodeInvalid, "with the prefix %q, the copies of %s would have names of more than %d characters, which is Kafka's limit; "+
 			"shorten the prefix, or leave these topics out", c.mirror.Spec.TopicPrefix, Quoted(long), api.MaxNameLength).At(c.topicField())
 	}
+	return nil
+}
+
+// warnOfReach names what else a source's wildcard ACL would cover, once it has become an ACL on the mirror's prefix.
+func (r *patternReview) warnOfReach(ctx context.Context, c *changeSet) error {
+	spec := c.mirror.Spec
+	if !c.whole || !spec.ACLs.Enabled || spec.TopicPrefix == "" || c.mirror.Desired().FailedOver() || c.stored != nil && c.stored.Spec.ACLs.Enabled {
+		return nil
+	}
+	present, err := lookup.Topics(ctx, r.destination, nil)
+	if err != nil {
+		return destinationUnavailable("list the topics", err)
+	}
+	own := names(c.topics)
+	var reached []string
+	for _, name := range slices.Sorted(maps.Keys(present)) {
+		_, ours := slices.BinarySearch(own, name)
+		reached = appendIf(reached, !ours && strings.HasPrefix(name, spec.TopicPrefix), topicSubject(name))
+	}
+	for _, other := range r.records.view.Mirrors() {
+		theirs := other.Spec.TopicPrefix
+		nested := strings.HasPrefix(theirs, spec.TopicPrefix) || theirs != "" && strings.HasPrefix(spec.TopicPrefix, theirs)
+		reached = appendIf(reached, nested && other.Name != c.mirror.Name, mirrorSubject(other.Name))
+	}
+	c.noteIfAny(reached, "The prefix is not this mirror's alone", "A source's wildcard or prefixed ACL covers all that begins with the prefix on the destination, "+
+		"and that is shared with %s. Choose a prefix that begins no other name.")
 	return nil
 }
 

@@ -2,10 +2,21 @@ package reconciler
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 )
+
+// noteCreation stores that the mirror has created its copy, if it may have to delete it again. A rebuild does not make
+// an adopted topic the mirror's own.
+func (r *records) noteCreation(ctx context.Context, topicID string) error {
+	if copied := r.copy(); r.spec().TopicPrefix == "" || copied.Rebuild != nil && copied.Created.MirrorID != r.claim.MirrorID {
+		return nil
+	}
+	// A destroy that interrupts the start must find this.
+	return r.edit(context.WithoutCancel(ctx), func(c *state.Copy) { c.Created = state.Creation{MirrorID: r.claim.MirrorID, TopicID: topicID} })
+}
 
 // discard deletes a stopped topic that its mirror created for a drill, with its groups and ACLs.
 func (s stopper) discard(ctx context.Context) error {
@@ -17,9 +28,9 @@ func (s stopper) discard(ctx context.Context) error {
 		return err
 	}
 	// Somebody else may have replaced the topic.
-	if id := s.records.copy().DestinationTopicID; found.Exists() && found.ID == id {
+	if id := s.records.copy().Created.TopicID; found.Exists() && found.ID == id {
 		if err := s.admin.deleteTopic(ctx, found); err != nil {
-			return err
+			return fmt.Errorf("%w; to leave it there, run `kafka-mirror forget --mirror %s --topics %s`", err, s.records.claim.Mirror, s.name)
 		}
 		if _, err := s.admin.awaitTopic(ctx, s.name, func(t kafka.Topic) bool { return t.ID != id }); err != nil {
 			return err

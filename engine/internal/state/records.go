@@ -112,8 +112,8 @@ type Copy struct {
 	DestinationTopicID string        `json:"destinationTopicId,omitempty"`
 	// SourceTopic is the claim's [Topic.SourceName].
 	SourceTopic string `json:"sourceTopic,omitempty"`
-	// CreatedBy is the ID of the mirror with a topic prefix that created the topic, if one did.
-	CreatedBy string `json:"createdBy,omitempty"`
+	// Created is set once a broker has told a mirror with a topic prefix that it has created the topic.
+	Created Creation `json:"created,omitzero"`
 	// Discarded is set once that mirror has deleted the topic, and asks ACL sync to delete its ACLs.
 	Discarded bool `json:"discarded,omitempty"`
 	// Origins lists the clusters that the records came through, the source last.

@@ -25,16 +25,24 @@ func startSites(b *testing.B) (primary, standby *kafkatest.Cluster) {
 }
 
 // BenchmarkOffsetGap times a failover with a gap of 10 s, of 1,000 partitions that take 20,000 records/s in all.
+// The brokers are new for the first one, and their JVMs compile the code for markers on the same cores meanwhile.
 func BenchmarkOffsetGap(b *testing.B) {
-	const topics, partitions, perSecond, loadLasts, target = 100, 10, 20, 40 * time.Second, 10 * time.Second
 	src, dst := startSites(b)
+	engine := enginetest.Start(b, dst, enginetest.Options{RealDefaults: true})
+	for _, round := range []string{"first", "second"} {
+		b.Run(round, func(b *testing.B) { failOverWithAGap(b, src, engine, round) })
+	}
+}
+
+func failOverWithAGap(b *testing.B, src *kafkatest.Cluster, engine *enginetest.Engine, round string) {
+	const topics, partitions, perSecond, loadLasts, target = 100, 10, 20, 40 * time.Second, 10 * time.Second
 	names := make([]string, topics)
 	for i := range names {
-		names[i] = fmt.Sprintf("orders-%d", i)
+		names[i] = fmt.Sprintf("%s-%d", round, i)
 		src.CreateTopic(b, names[i], partitions)
 	}
-	spec := api.MirrorSpec{Source: api.Source{BootstrapServers: src.Servers()}, Topics: api.Filter{Include: []string{"orders-.*"}}, FailoverOffsetGap: "10s"}
-	m := enginetest.Start(b, dst, enginetest.Options{RealDefaults: true}).CreateMirror(b, spec)
+	spec := api.MirrorSpec{Source: api.Source{BootstrapServers: src.Servers()}, Topics: api.Filter{Include: []string{round + "-.*"}}, FailoverOffsetGap: "10s"}
+	m := engine.CreateMirror(b, spec)
 	for _, name := range names {
 		m.WaitState(b, name, api.StateMirroring)
 	}
@@ -51,6 +59,7 @@ func BenchmarkOffsetGap(b *testing.B) {
 	}
 	b.ReportMetric(topics*partitions*perSecond*loadLasts.Seconds()/max(time.Since(began), loadLasts).Seconds(), "records/s")
 	src.Kill()
+	defer src.Restart(b)
 
 	began = time.Now()
 	result := m.Put(b, inState(spec, api.Stopped))
@@ -70,7 +79,7 @@ func BenchmarkOffsetGap(b *testing.B) {
 	b.ReportMetric(float64(result.Plan.GapSeconds), "planned-s")
 	b.ReportMetric(float64(skipped), "offsets")
 	if _, incomplete := enginetest.FindProblem(status, api.ProblemGapIncomplete, ""); incomplete || took > target {
-		b.Errorf("the failover took %s, and the target is %s; its problems are %v", took, target, status.Problems)
+		b.Errorf("the failover took %s, and the target is %s; %d offsets were skipped, and the problems are %v", took, target, skipped, status.Problems)
 	}
 }
 

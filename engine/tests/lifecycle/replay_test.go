@@ -178,6 +178,43 @@ func TestAnInterruptedReplayAppendsEachRecordOnce(t *testing.T) {
 	p.src.AssertEnds(t, other, 0)
 }
 
+func TestAnInterruptedReplaySkipsNothingWhenItsFirstOriginalsExpire(t *testing.T) {
+	t.Parallel()
+	p := withGap(t, 1)
+	p.srcLink.Down()
+	lost := kafkatest.Records(p.topic, 0, 30)
+	for _, r := range lost {
+		r.Value = bytes.Repeat(r.Value, 50_000/len(r.Value))
+	}
+	p.src.Produce(t, lost)
+	p.Run(t, api.CommandStop)
+	link := p.src.Proxy(t)
+	east := enginetest.Start(t, p.src, enginetest.Options{StateTopic: p.Engine.Options.StateTopic, Bootstrap: link.Bootstrap()})
+	back := east.CreateMirror(t, enginetest.Spec(p.dst), p.topic)
+	end := waitEqualEnds(t, back, p.dst, p.topic).DestinationOffset
+	back.Run(t, api.CommandPromote)
+	request := api.ReplayRequest{Incident: listSaved(t, east, p.topic)[0].Incident}
+
+	// The engine dies after a batch was appended, and before it could store that.
+	hold, ended := link.HoldReply(kafkatest.Writes(p.topic)), make(chan error, 1)
+	go func() { _, err := east.API(t).Replay(patient(t), p.topic, request, false, nil); ended <- err }()
+	hold.Wait(t)
+	east.Kill()
+	refused(t, <-ended, api.CodeUnreachable, "")
+	p.src.DeleteRecords(t, p.topic, 0, busyRecords+3)
+	east.Restart(t)
+	report, err := east.API(t).Replay(patient(t), p.topic, request, false, nil)
+	must.Succeed(t, err)
+
+	must.Mention(t, fmt.Sprint(report.Warnings), "may be replayed twice")
+	replayed := kafkatest.From(read(t, p.src, p.topic), end)
+	for _, want := range lost {
+		if !slices.ContainsFunc(replayed, func(r *kgo.Record) bool { return bytes.Equal(r.Key, want.Key) && bytes.Equal(r.Value, want.Value) }) {
+			t.Errorf("the record from offset %d was not replayed", want.Offset)
+		}
+	}
+}
+
 func TestAForeignWriteIsReplayedOnlyIfItsKindIsNamed(t *testing.T) {
 	t.Parallel()
 	p := newPair(t, 1)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/enginetest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/kafkatest"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/must"
 )
@@ -58,6 +59,27 @@ func TestADrillIsWrittenToAndDeletedWhileTheRealMirrorRuns(t *testing.T) {
 				t.Errorf("the real mirror has the problems %v, and its group is at %d", status.Problems, offset)
 			}
 		})
+	}
+}
+
+func TestADrillDeletesATopicThatItHasRebuilt(t *testing.T) {
+	t.Parallel()
+	east, west := kafkatest.Source(t), newSite(t, kafkatest.Destination(t), "")
+	topic := east.NewTopic(t, 1)
+	east.Fill(t, topic, 5)
+	west.engine.DeleteAtCleanup(api.SideTopic("drill." + topic))
+	west.engine.CLI(t, "create", "--mirror", "drill", "--source-bootstrap-server", east.Bootstrap(), "--topics", topic,
+		"--topic-prefix", "drill.", "--group-prefix", "drill.", "--delete-on-destroy")
+	drill := &enginetest.Mirror{Name: "drill", Engine: west.engine}
+	waitCopied(t, east, topic, west, "drill."+topic)
+	west.Fill(t, "drill."+topic, 1)
+	drill.WaitFailed(t, "drill."+topic, 0, api.CauseDiverged)
+	drill.Rebuild(t)
+	waitCopied(t, east, topic, west, "drill."+topic)
+
+	drill.Delete(t, api.Options{})
+	if west.HasTopic(t, "drill."+topic) {
+		t.Error("the rebuilt topic is still there")
 	}
 }
 

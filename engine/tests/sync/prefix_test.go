@@ -3,6 +3,7 @@ package sync_test
 import (
 	"encoding/base64"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
@@ -42,6 +43,52 @@ func TestACLsTakeThePrefixAndAWildcardReachesNoOtherTopic(t *testing.T) {
 	expectACLs(t, p.dst, false, append(reading, writing...)...)
 	expectACLs(t, p.dst, true, others)
 	expect(t, "the topic is there", p.dst.HasTopic(t, prefix+topic), false)
+}
+
+func TestADrillFromTheStandbyGetsWithheldWritesButNoRevokedAccess(t *testing.T) {
+	p, name := securedPair(t), kafkatest.Name("shop")
+	app, prefix := newUser(t, p.dst), kafkatest.Name("drill")+"."
+	names := p.topics(t, name, 5, "-moved", "-standby")
+	moved, standby := names[0], names[1]
+	grant(t, p.src, allow(app, "Read", "Topic", moved), allow(app, "Write", "Topic", standby))
+	spec := withACLs(p.spec())
+	spec.ACLs.Include = []api.ACLRule{{Principal: "User:" + app}}
+	p.engine.CreateMirror(t, spec, names...).Run(t, api.CommandStop, moved)
+	revoke(t, p.dst, allow(app, "Read", "Topic", moved))
+
+	spec.Source.BootstrapServers, spec.TopicPrefix, spec.GroupPrefix, spec.DeleteOnDestroy = p.dst.Servers(), prefix, prefix, true
+	p.dst.CreateTopic(t, prefix+"own", 1)
+	drill := &enginetest.Mirror{Name: "drill", Engine: p.engine}
+	must.Mention(t, fmt.Sprint(drill.Put(t, spec).Plan.Warnings), "not this mirror's alone", prefix+"own")
+	for _, topic := range names {
+		drill.PutTopic(t, topic, api.TopicSpec{})
+	}
+	drill.Run(t, api.CommandStop)
+	must.Succeed(t, tryWrite(t, p.dst, app, prefix+standby))
+	expectRefused(t, p.dst, app, standby)
+	expectACLs(t, p.dst, false, allow(app, "Read", "Topic", prefix+moved))
+	drill.Delete(t, api.Options{})
+}
+
+func TestADrillsTopicThatCannotBeDeletedCanBeForgotten(t *testing.T) {
+	t.Parallel()
+	src, dst := secured(t)
+	name := kafkatest.Name("shop")
+	engine, user := engineAs(t, dst, "drill."+name, "Alter")
+	topic := pair{src, dst, engine}.topics(t, name, 5, "-orders")[0]
+	engine.DeleteAtCleanup("drill." + topic)
+	spec := enginetest.Spec(src)
+	spec.TopicPrefix, spec.DeleteOnDestroy = "drill.", true
+	m := engine.CreateMirror(t, spec, topic)
+	m.Run(t, api.CommandStop)
+	grant(t, dst, "Deny "+user+" Delete Topic drill."+topic)
+
+	_, err := engine.API(t).DeleteTopic(t.Context(), m.Name, topic, api.Options{})
+	must.Succeed(t, err)
+	m.WaitTopic(t, "drill."+topic, "names the way out", func(s api.TopicStatus) bool { return strings.Contains(fmt.Sprint(s), "kafka-mirror forget") })
+	m.Run(t, api.CommandForget, "drill."+topic)
+	m.Delete(t, api.Options{})
+	expect(t, "the topic is there", dst.HasTopic(t, "drill."+topic), true)
 }
 
 func TestAPrefixedMirrorAsksForACLsUnderEachClustersOwnNames(t *testing.T) {

@@ -1,6 +1,7 @@
 package aclsync
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -20,9 +21,8 @@ func (s mirrorScope) renamed(source []state.ACL, selects func(state.ACL) bool) (
 		case !ok:
 		case copied.Prefixed && copied.Name == "":
 			whole = append(whole, a)
-		case a.ResourceType != onTopic && renaming.Add != "" && strings.Contains(a.Name, renaming.Add) && len(covered(copied, names)) == 0 && !a.Deny:
-			// Two clusters that mirror each other would add their prefixes to it in turn, without end.
-			skipped = append(skipped, api.Skip{Name: describeACL(a), Reason: "its name has the mirror's group prefix already, and it covers no synced group"})
+		case cameBack(a, renaming.Add) && len(covered(copied, names)) == 0:
+			skipped = append(skipped, api.Skip{Name: describeACL(a), Reason: "its name has the mirror's prefix already, and it covers nothing that is mirrored"})
 		default:
 			acls[copied] = acls[copied] || selects(a)
 		}
@@ -33,6 +33,20 @@ func (s mirrorScope) renamed(source []state.ACL, selects func(state.ACL) bool) (
 		}
 	}
 	return acls, skipped
+}
+
+// cameBack reports an ACL that may be a copy of one that this mirror made. Two clusters that mirror each other would add
+// their prefixes to it in turn, without end. A Deny goes round once more, so that it stays beside each Allow that does.
+func cameBack(a state.ACL, prefix string) bool {
+	switch times := strings.Count(a.Name, prefix); {
+	case prefix == "":
+		return false
+	case a.Deny:
+		return times > 1
+	default:
+		// An Allow on a topic is copied only if it covers a mirrored one.
+		return times > 0 && a.ResourceType != onTopic
+	}
 }
 
 // of returns how an ACL's resources are renamed, and those of them that the mirror is known to have.
@@ -53,7 +67,9 @@ func (s mirrorScope) of(a state.ACL) (renaming api.Renaming, names []string) {
 func rename(a state.ACL, renaming api.Renaming) (_ state.ACL, ok bool) {
 	switch prefix, many := prefixOf(a); {
 	case !many:
+		// To Kafka, "east.*" is a name and "*" is not.
 		a.Name, ok = renaming.ToCopy(a.Name)
+		ok = ok && a.Name != wildcard
 	case prefix == "" && renaming.Add == "":
 		ok = true
 	default:
@@ -64,7 +80,8 @@ func rename(a state.ACL, renaming api.Renaming) (_ state.ACL, ok bool) {
 }
 
 // spelledOut stands for an ACL on the whole prefix that the mirror strips. As a wildcard it would reach more than it does
-// on the source, so it is given for each known name. A Deny is also given beside each Allow that it narrows.
+// on the source, so it is given for each known name. A Deny is also given beside each Allow that it narrows;
+// beside a wildcard on topics, those on the known names are enough.
 func (s mirrorScope) spelledOut(a state.ACL, others aclSet) (acls []state.ACL) {
 	_, names := s.of(a)
 	for _, name := range names {
@@ -72,26 +89,31 @@ func (s mirrorScope) spelledOut(a state.ACL, others aclSet) (acls []state.ACL) {
 	}
 	for other := range others {
 		narrow := a
-		if narrow.Name, narrow.Prefixed = other.Name, other.Prefixed; a.Deny && !other.Deny && other.Name != wildcard && overlap(narrow, other) {
+		if narrow.Name, narrow.Prefixed = other.Name, other.Prefixed; a.Deny && !other.Deny && (other.Name != wildcard || a.ResourceType != onTopic) && overlap(narrow, other) {
 			acls = append(acls, narrow)
 		}
 	}
 	return acls
 }
 
-// asAfterFailover returns the ACLs of a destination that mirrors itself. Its mirrors withhold Write from the topics that
-// a drill copies, so their sources' ACLs take the place of all that the engine has created.
-func asAfterFailover(present []state.ACL, view *state.View, clusterID string) []state.ACL {
-	acls, snapshots := othersACLs(present, loadOrigins(view)), loadSnapshots(view)
-	for _, mirror := range view.Mirrors() {
-		if mirror.SourceClusterID == clusterID {
-			delete(snapshots, mirror.ID)
+// asAfterFailover returns the ACLs that a destination which mirrors itself would have after a failover of its other
+// mirrors. It leaves out those that the engine has made for this one.
+func asAfterFailover(present []state.ACL, view *state.View, itself state.Mirror) []state.ACL {
+	standby := map[string]state.ACLTopic{}
+	for key, topic := range state.ACLTopics.At(view, state.ACLHome) {
+		if !topic.Writable && topic.Claim != itself.ID {
+			topic.Writable = true
+			standby[key.Name] = topic
 		}
 	}
-	for _, s := range snapshots {
-		for _, stored := range slices.DeleteFunc(s.acls, func(stored state.SourceACL) bool { return !stored.In(s.version) }) {
-			acls = append(acls, stored.ACL)
-		}
+	origins := loadOrigins(view)
+	acls := slices.DeleteFunc(present, func(a state.ACL) bool {
+		renaming, _ := mirrorScope{spec: itself.Spec}.of(a)
+		withholds := a.Deny && a.ResourceType == onTopic && a.Operation == opWrite && !a.Prefixed && standby[a.Name].Withholds
+		return (origins[a] == state.ACLCreated || origins[a] == state.ACLIntended) && (withholds || strings.HasPrefix(a.Name, renaming.Add))
+	})
+	for _, wanted := range wantedACLs(standby, loadSnapshots(view)) {
+		acls = slices.AppendSeq(acls, maps.Keys(wanted))
 	}
 	return acls
 }

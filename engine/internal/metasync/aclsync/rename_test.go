@@ -26,6 +26,17 @@ func TestARenamedACLReachesNoMoreThanItsOriginal(t *testing.T) {
 		"an ACL that has come back is let go": {adding, []state.ACL{on(onGroup, "west.east.app", false)}, nil},
 		"a longer prefix is stripped":         {stripping, []state.ACL{on(onTopic, "east.ord", true), on(onTopic, "own", false)}, []state.ACL{on(onTopic, "ord", true)}},
 		"the stripped prefix is no wildcard":  {stripping, []state.ACL{on(onTopic, "ea", true)}, []state.ACL{on(onTopic, "orders", false)}},
+		"a Deny comes back only once": {
+			adding,
+			[]state.ACL{deny(on(onTopic, "west.east.secret", false)), deny(on(onTopic, "west.east.west.east.secret", false))},
+			[]state.ACL{deny(on(onTopic, "east.west.east.secret", false))},
+		},
+		"a name with a star does not become the wildcard": {stripping, []state.ACL{on(onTopic, "east.*", false)}, nil},
+		"a Deny on it narrows a wildcard": {
+			stripping,
+			[]state.ACL{deny(on(onTransactional, "east.", true)), on(onTransactional, wildcard, false)},
+			[]state.ACL{deny(on(onTransactional, wildcard, false)), on(onTransactional, wildcard, false)},
+		},
 		"a Deny on it narrows each Allow": {
 			stripping,
 			[]state.ACL{deny(on(onGroup, "east.", true)), on(onGroup, "east.app", true)},

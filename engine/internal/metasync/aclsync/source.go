@@ -102,7 +102,7 @@ func (a *Task) readSource(ctx context.Context, mirror state.Mirror) ([]state.ACL
 	}
 	destination, err := metasync.DescribeTopics(ctx, a.destination, []string{})
 	if err == nil && lookup.Text(destination.ClusterID) == mirror.SourceClusterID {
-		acls = asAfterFailover(acls, a.store.View(), mirror.SourceClusterID)
+		acls = asAfterFailover(acls, a.store.View(), mirror)
 	}
 	return acls, err
 }

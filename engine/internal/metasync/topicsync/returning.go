@@ -78,7 +78,7 @@ func byRecords(upstream *state.View, mirror state.Mirror, here string, topic sou
 	same := copied.DestinationTopicID == "" || topic.id == "" || copied.DestinationTopicID == topic.id
 	original := cmp.Or(claim.SourceName, copied.SourceTopic, name)
 	switch {
-	case theirs.Spec.DeleteOnDestroy && copied.CreatedBy == theirs.ID:
+	case theirs.Spec.DeleteOnDestroy && (running || copied.Created.MirrorID == theirs.ID):
 		return Passed{Reason: fmt.Sprintf("it belongs to the drill %q, which deletes it again", theirs.Name)}
 	case !(creating && theirs.SourceClusterID == here || same && slices.Contains(copied.Origins, here)):
 		return Passed{}
