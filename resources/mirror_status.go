@@ -75,7 +75,7 @@ func (*mirrorStatus) Schema(_ context.Context, _ datasource.SchemaRequest, resp 
 				Computed:            true,
 				NestedObject:        consistencyObject(),
 			},
-			"topic_status": schema.MapNestedAttribute{MarkdownDescription: "Every topic, by name.", Computed: true, NestedObject: topicObject()},
+			"topic_status": schema.MapNestedAttribute{MarkdownDescription: "Every topic, by its name on the destination.", Computed: true, NestedObject: topicObject()},
 			"tasks": schema.MapNestedAttribute{
 				MarkdownDescription: "The sync tasks, by name: `topics`, `configs`, `groups`, `share_groups` and `acls`.",
 				Computed:            true,
@@ -152,11 +152,12 @@ func consistencyObject() schema.NestedAttributeObject {
 
 func topicObject() schema.NestedAttributeObject {
 	return schema.NestedAttributeObject{Attributes: map[string]schema.Attribute{
-		"state":    observedString("The desired state in force, from the topic's own and its mirror's."),
-		"lag":      observedNumber("The sum of the partitions' lags. Null while any is unknown."),
-		"waiting":  observedString("What the latest change waits for, or null."),
-		"stalled":  observedString("Why the latest change cannot be carried out, or null."),
-		"warnings": observedStrings("Lasting warnings, such as tombstones that may have been missed."),
+		"source_topic": observedString("The topic's name on the source."),
+		"state":        observedString("The desired state in force, from the topic's own and its mirror's."),
+		"lag":          observedNumber("The sum of the partitions' lags. Null while any is unknown."),
+		"waiting":      observedString("What the latest change waits for, or null."),
+		"stalled":      observedString("Why the latest change cannot be carried out, or null."),
+		"warnings":     observedStrings("Lasting warnings, such as tombstones that may have been missed."),
 	}}
 }
 

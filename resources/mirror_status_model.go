@@ -1,6 +1,7 @@
 package resources
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -44,11 +45,12 @@ type problemModel struct {
 }
 
 type topicStatusModel struct {
-	State    api.DesiredState `tfsdk:"state"`
-	Lag      types.Int64      `tfsdk:"lag"`
-	Waiting  types.String     `tfsdk:"waiting"`
-	Stalled  types.String     `tfsdk:"stalled"`
-	Warnings []string         `tfsdk:"warnings"`
+	SourceTopic string           `tfsdk:"source_topic"`
+	State       api.DesiredState `tfsdk:"state"`
+	Lag         types.Int64      `tfsdk:"lag"`
+	Waiting     types.String     `tfsdk:"waiting"`
+	Stalled     types.String     `tfsdk:"stalled"`
+	Warnings    []string         `tfsdk:"warnings"`
 }
 
 type partitionModel struct {
@@ -161,11 +163,12 @@ func newProblemModel(mirror string, p api.Problem) problemModel {
 func newTopicStatusModel(topic api.TopicStatus) topicStatusModel {
 	lag, _ := lags(topic)
 	return topicStatusModel{
-		State:    topic.State,
-		Lag:      lag,
-		Waiting:  optionalString(topic.Waiting),
-		Stalled:  optionalString(topic.Stalled),
-		Warnings: append([]string{}, topic.Warnings...),
+		SourceTopic: cmp.Or(topic.SourceTopic, topic.Topic),
+		State:       topic.State,
+		Lag:         lag,
+		Waiting:     optionalString(topic.Waiting),
+		Stalled:     optionalString(topic.Stalled),
+		Warnings:    append([]string{}, topic.Warnings...),
 	}
 }
 

@@ -16,6 +16,9 @@ func TestADrillIsDeclaredByTheSourcesNamesImportedAndDestroyed(t *testing.T) {
 	f.Write(t, f.mirror(drill...), f.topic(topic))
 	f.Apply(t)
 	assertState(t, f.m, "drill."+topic, api.StateMirroring)
+	if got := f.m.Status(t).Topics[0].SourceTopic; got != topic {
+		t.Errorf("the status gives the source's name as %q", got)
+	}
 
 	fresh := tftest.New(t, f.engine.Endpoint())
 	imports := fmt.Sprintf("import {\n  to = %s\n  id = \"dr\"\n}\nimport {\n  to = %s\n  id = \"dr/%s\"\n}\n", mirrorAddress, topicAddress, topic)

@@ -57,7 +57,9 @@ type MirrorStatus struct {
 
 // TopicStatus is the observed state of one topic.
 type TopicStatus struct {
-	Topic string `json:"topic"`
+	// Topic is the name on the destination. SourceTopic is set if the source has another.
+	Topic       string `json:"topic"`
+	SourceTopic string `json:"sourceTopic,omitempty"`
 	// State is the desired state in force, from the specs and the failovers of both the topic and its mirror.
 	State DesiredState `json:"state"`
 	// The generations that the topic has carried out. A pause or stop counts

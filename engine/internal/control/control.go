@@ -68,7 +68,8 @@ func New(config Config) Parts {
 	// A review may rely on what those before it have added to the change.
 	reviews := []review{
 		losses.reviewLoss, clusters.checkRestarts, clusters.checkConnection, clusters.checkDestination, clusters.checkACLSync, clusters.checkQuotaSync,
-		patterns.addMatched, checkCopyNames, patterns.checkOverlaps, patterns.warnOfUnprefixedGroups, groups.checkMembers, groups.checkSplits,
+		patterns.addMatched, checkCopyNames, patterns.checkOverlaps, patterns.warnOfUnprefixedGroups, patterns.warnOfReach,
+		groups.checkMembers, groups.checkSplits,
 		repairs.chooseRepairs, clusters.checkSettings, clusters.checkStarts, repairs.checkRebuilds, estimateCopies, clusters.warnOfGroupResets, clusters.warnOfExistingWrites,
 		failovers.checkPromotion, repairs.chooseAcknowledgements, failovers.warnOfFailover, failovers.warnOfSourceWrites, clusters.warnOfGaps,
 		clusters.warnOfDeletions,

@@ -87,7 +87,7 @@ func (o *observer) topicsOf(m state.Mirror, claims []state.Topic, reports []api.
 		if !ok {
 			topic = o.records.unreported(m, claim)
 		}
-		topic.State = claim.Desired(m)
+		topic.State, topic.SourceTopic = claim.Desired(m), claim.SourceName
 		completeFailures(topic.Partitions)
 		addressRemedies(&topic, m.Name)
 		o.noteUnwritable(&topic, m, claim)

@@ -36,6 +36,9 @@ func (a admin) createTopic(ctx context.Context, name string, partitions int32, r
 	if errors.Is(err, kerr.TopicAlreadyExists) {
 		return nil
 	}
+	if err == nil && name == a.records.claim.Name {
+		return a.records.noteCreation(ctx, lookup.FormatID(created.ID))
+	}
 	return kafka.Destination.Wrap("create the topic "+name, lookup.WithMessage(err, created.ErrMessage))
 }
 

@@ -135,7 +135,7 @@ func (a *adopter) ensureTopic(ctx context.Context) (kafka.Topic, error) {
 	}
 	err := a.records.edit(ctx, func(c *state.Copy) {
 		if c.Hold = state.HoldMirroring; c.DestinationTopicID != "" && c.DestinationTopicID != a.found.Destination.ID {
-			c.Configs, c.DestinationTopicID, c.Established, c.CreatedBy = state.ConfigLedger{}, "", false, ""
+			c.Configs, c.DestinationTopicID, c.Established = state.ConfigLedger{}, "", false
 		}
 	})
 	if err == nil {
@@ -155,9 +155,6 @@ func (a *adopter) create(ctx context.Context, partitions int) (kafka.Topic, erro
 	}
 	err = a.records.edit(ctx, func(c *state.Copy) {
 		c.Hold, c.Configs, c.DestinationTopicID, c.Established = state.HoldMirroring, applied, "", false
-		if c.CreatedBy = ""; a.records.spec().TopicPrefix != "" {
-			c.CreatedBy = a.records.claim.MirrorID
-		}
 	})
 	if err == nil {
 		err = a.admin.createTopic(ctx, a.name, int32(partitions), spec.Replicas(), creation.Values(configs))

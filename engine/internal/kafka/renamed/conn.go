@@ -101,7 +101,8 @@ func (c *Conn) beginFrame() error {
 		c.frame, c.left = io.MultiReader(bytes.NewReader(head), c.Conn), length
 		return nil
 	}
-	frame := append(head, make([]byte, length-len(head))...)
+	frame := make([]byte, length)
+	copy(frame, head)
 	if _, err := io.ReadFull(c.Conn, frame[len(head):]); err != nil {
 		return err
 	}
