@@ -46,12 +46,16 @@ func (c *configs) apply(ctx context.Context, follow bool) error {
 	return nil
 }
 
+// hasChosen reports that the user's overrides have not changed since they were last applied.
+func (c *configs) hasChosen() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return maps.Equal(c.chosen, c.records.copySpec().ConfigOverrides)
+}
+
 // applyChosen applies the user's overrides if they have changed. It needs no source.
 func (c *configs) applyChosen(ctx context.Context) error {
-	c.mu.Lock()
-	same := maps.Equal(c.chosen, c.records.copySpec().ConfigOverrides)
-	c.mu.Unlock()
-	if same {
+	if c.hasChosen() {
 		return nil
 	}
 	return c.apply(ctx, false)

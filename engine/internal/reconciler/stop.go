@@ -100,12 +100,9 @@ func (s stopper) restoreConfigs(ctx context.Context, halted bool) error {
 	if !halted && (!found.Exists() || (copied.DestinationTopicID != "" && found.ID != copied.DestinationTopicID)) {
 		return s.records.edit(ctx, func(c *state.Copy) { c.Configs = state.ConfigLedger{} })
 	}
-	if len(copied.Configs.Held) == 0 {
-		// A topic that this mirror never took is not its to change.
-		if !halted {
-			return nil
-		}
-		return s.configs.applyChosen(ctx)
+	// The user's overrides may have changed with the stop. A topic that this mirror never took does not get them.
+	if len(copied.Configs.Held) == 0 && (!halted || s.configs.hasChosen()) {
+		return nil
 	}
 	if err := s.raiseSizeLimit(ctx); err != nil {
 		return err

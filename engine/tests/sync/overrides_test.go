@@ -2,6 +2,7 @@ package sync_test
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"testing"
 
@@ -66,6 +67,19 @@ func TestConfigOverridesHoldFromCreationUntilAfterTheFailover(t *testing.T) {
 	spec.ConfigOverrides["retention.ms"] = "1"
 	must.Mention(t, fmt.Sprint(m.Put(t, spec).Plan.Warnings), "failed over keep their settings", topic)
 	expectConfigs(t, p.dst, topic, want)
+}
+
+func TestAnOverrideThatComesWithTheStopIsNotHeldBack(t *testing.T) {
+	p := plainPair(t)
+	// Without Kafka 4's default bound on timestamps, the topic has no temporary override for the stop to end.
+	spec := p.spec()
+	spec.ConfigOverrides = api.ConfigOverrides{"message.timestamp.after.max.ms": fmt.Sprint(int64(math.MaxInt64))}
+	m, topic := p.mirrored(t, spec, 1)
+	overrides := api.ConfigOverrides{"compression.type": "zstd"}
+
+	m.PutTopic(t, topic, api.TopicSpec{State: api.Stopped}.WithOverrides(overrides))
+
+	expectConfigs(t, p.dst, topic, overrides)
 }
 
 func TestAPlanRefusesSettingsThatItsApplyCouldNotGive(t *testing.T) {
