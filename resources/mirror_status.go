@@ -77,7 +77,7 @@ func (*mirrorStatus) Schema(_ context.Context, _ datasource.SchemaRequest, resp 
 			},
 			"topic_status": schema.MapNestedAttribute{MarkdownDescription: "Every topic, by its name on the destination.", Computed: true, NestedObject: topicObject()},
 			"tasks": schema.MapNestedAttribute{
-				MarkdownDescription: "The sync tasks, by name: `topics`, `configs`, `groups`, `share_groups` and `acls`.",
+				MarkdownDescription: "The sync tasks, by name: `topics`, `configs`, `groups`, `share_groups`, `acls` and `quotas`.",
 				Computed:            true,
 				NestedObject:        taskObject(),
 			},
