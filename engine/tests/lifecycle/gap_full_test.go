@@ -9,15 +9,16 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/kafkatest"
 )
 
-func TestAStopWhoseMarkersAndSealsGetNoReplyFinishes(t *testing.T) {
+func TestAStopWhoseMarkersAndSealsGetNoReplyFinishesAndSaysSo(t *testing.T) {
 	t.Parallel()
 	p := withGap(t, 1)
 	p.loseSource(t, 1)
-	// More replies than the stop has time to ask for.
+	// These are more requests than the stop has time to send.
 	for range 200 {
-		p.dstLink.HoldReply(kafkatest.Pads(p.topic)).Drop()
+		p.dstLink.HoldRequest(kafkatest.Pads(p.topic)).Drop()
 	}
 	p.Run(t, api.CommandStop)
 	allIn(t, p.Mirror, api.StateStopped)
-	p.dst.AssertNextOffset(t, p.topic, 0, p.Status(t).Topics[0].Partitions[0].DestinationOffset)
+	p.WaitProblem(t, api.ProblemGapIncomplete, p.topic)
+	p.dst.AssertNextOffset(t, p.topic, 0, busyRecords)
 }

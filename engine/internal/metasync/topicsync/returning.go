@@ -76,11 +76,12 @@ func byRecords(upstream *state.View, mirror state.Mirror, here string, topic sou
 	// A topic exists a moment before its copy record names its origins. One that was refused is the source's own.
 	creating := running && !copied.Established && !slices.ContainsFunc(upstream.Partitions(name), func(p state.Partition) bool { return p.Failure != nil })
 	same := copied.DestinationTopicID == "" || topic.id == "" || copied.DestinationTopicID == topic.id
+	fromHere := creating && theirs.SourceClusterID == here || same && slices.Contains(copied.Origins, here)
 	original := cmp.Or(claim.SourceName, copied.SourceTopic, name)
 	switch {
 	case theirs.Spec.DeleteOnDestroy && (running || copied.Created.MirrorID == theirs.ID):
 		return Passed{Reason: fmt.Sprintf("it belongs to the drill %q, which deletes it again", theirs.Name)}
-	case !(creating && theirs.SourceClusterID == here || same && slices.Contains(copied.Origins, here)):
+	case !fromHere:
 		return Passed{}
 	case original == topic.name:
 		// This is a failback. The comparison of the logs refuses it while the other mirror runs.
