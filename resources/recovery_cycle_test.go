@@ -44,7 +44,7 @@ func TestTheWholeRecoveryCycleKeepsEveryRecordGroupAndACL(t *testing.T) {
 	}
 
 	c.protect(t)
-	for range 2 {
+	for range recoveryCycles {
 		c.drill(t)
 		c.failOver(t)
 		c.failBack(t)

@@ -46,6 +46,8 @@ type change struct {
 	wait func(context.Context, *api.Client) error
 	// done is printed when the change is in effect.
 	done string
+	// doneDeleting takes its place if the change has deleted a topic.
+	doneDeleting string
 }
 
 // run sends a change, prints its plan, and waits for its effect.
@@ -76,6 +78,9 @@ func (f *changeFlags) run(cmd *cobra.Command, c change) error {
 	// After the plan, which may be longer than the screen.
 	f.engine.printWarnings(cmd.ErrOrStderr(), result.Plan.Warnings, shown)
 	done := good.of(c.done)
+	if slices.ContainsFunc(result.Plan.Topics, func(topic api.TopicPlan) bool { return topic.Deleted }) {
+		done = good.of(c.doneDeleting)
+	}
 	if f.dryRun {
 		done = plain.of("Dry run: nothing was changed.")
 	} else if err := f.await(ctx, client, c, result.Target, line); err != nil {
@@ -199,7 +204,11 @@ func (f *changeFlags) printPlan(out io.Writer, result api.Result) error {
 		if topic.RecordsAtStake != 0 {
 			atStake.tone = bad
 		}
-		t.add(plain.of(topic.Topic), plain.of(string(topic.Action)), plain.of(string(topic.From)), plain.of(string(topic.To)),
+		action := plain.of(string(topic.Action))
+		if topic.Deleted {
+			action = bad.of("delete")
+		}
+		t.add(plain.of(topic.Topic), action, plain.of(string(topic.From)), plain.of(string(topic.To)),
 			atStake, plain.of(strings.Join(path, " → ")))
 	}
 	return report(out, func(p printer) {

@@ -143,8 +143,8 @@ func newDeleteCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:     "delete --mirror NAME",
-		Short:   "Forget a stopped mirror; its topics stay",
-		Long:    "Forget a stopped mirror. Its topics, their records and their groups stay on the\ndestination.",
+		Short:   "Forget a stopped mirror; its topics stay, unless it is a drill",
+		Long:    "Forget a stopped mirror. Its topics, their records and their groups stay on the\ndestination. A mirror with --delete-on-destroy deletes those that it created.",
 		Example: "  kafka-mirror stop --mirror east-to-west\n  kafka-mirror delete --mirror east-to-west",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return flags.run(cmd, change{
@@ -152,8 +152,9 @@ func newDeleteCommand() *cobra.Command {
 					o.OnlyIfStopped = true
 					return client.DeleteMirror(ctx, sel.mirror, o)
 				},
-				wait: func(ctx context.Context, client *api.Client) error { return client.WaitMirrorDeleted(ctx, sel.mirror) },
-				done: "Deleted " + sel.String() + ". Its topics stay.",
+				wait:         func(ctx context.Context, client *api.Client) error { return client.WaitMirrorDeleted(ctx, sel.mirror) },
+				done:         "Deleted " + sel.String() + ". Its topics stay.",
+				doneDeleting: "Deleted " + sel.String() + ", and the topics that it created.",
 			})
 		},
 	}

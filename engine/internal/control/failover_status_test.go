@@ -46,6 +46,18 @@ func TestADeadSourceIsOneCauseAndLeavesAFailoverPossible(t *testing.T) {
 	equal(t, "the headline", b.status().Failover.Headline(), "Part of the source is unavailable. A failover works now")
 }
 
+func TestADeadSourceShowsWhileEveryPartitionWaitsForAnOperator(t *testing.T) {
+	t.Parallel()
+	b := running(t, "orders")
+	b.runners.report(failing(sighted("orders", 0, time.Now().Add(-time.Minute)), api.CauseDiverged))
+	equal(t, "an outage while the source answers", b.status().Failover.SourceOutage != nil, false)
+	b.runners.tasks = []api.TaskStatus{
+		{Task: api.TaskGroups, LastError: "source: connection refused", SourceFailed: true},
+		{Task: api.TaskConfigs, LastError: "source: connection refused", SourceFailed: true},
+	}
+	must.Mention(t, b.status().Failover.Headline(), "The source is unavailable")
+}
+
 func TestASourceThatHangsOrDiesBehindAPauseIsAnOutageToo(t *testing.T) {
 	t.Parallel()
 	waiting, paused := sighted("orders", 0, time.Now().Add(-5*time.Second)), sighted("orders", 0, time.Now().Add(-time.Minute))

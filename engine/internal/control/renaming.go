@@ -111,10 +111,10 @@ func (r *patternReview) warnOfUnprefixedGroups(_ context.Context, c *changeSet) 
 		return nil
 	}
 	for _, other := range r.records.view.Mirrors() {
-		if shared, found := spec.Groups.Overlap(other.Spec.Groups.Filter); found && other.Spec.GroupPrefix == "" && !other.Desired().FailedOver() {
+		if _, found := spec.Groups.Overlap(other.Spec.Groups.Filter); found && other.Spec.GroupPrefix == "" && !other.Desired().FailedOver() {
 			c.warn(api.Warning{Summary: "Groups are shared with another mirror", Field: "groupPrefix", Detail: fmt.Sprintf(
-				"Mirrors %q and %q both commit to groups such as %q. While such a group has members on the destination, as in a drill, "+
-					"neither mirror can sync it. Set group_prefix to keep them apart.", c.mirror.Name, other.Name, shared)})
+				"Mirrors %q and %q select the same groups, and both commit to them. While such a group has members on the destination, as in a drill, "+
+					"neither mirror can sync it. Set group_prefix to keep them apart.", c.mirror.Name, other.Name)})
 		}
 	}
 	return nil

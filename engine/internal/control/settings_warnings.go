@@ -45,7 +45,7 @@ func (r *clusterReview) warnOfSettings(ctx context.Context, c *changeSet, change
 	say(deleting, api.Warning{Summary: "Records will be deleted on the destination", Field: overridesField, Irreversible: true,
 		Detail: "The destination deletes what lies beyond the new limits: %s. " + r.expiring(ctx, changes) + unreported})
 	say(unforeseen, api.Warning{Summary: "Records may be deleted on the destination", Field: overridesField, Irreversible: true,
-		Detail: "These configs return to the source's values at the next refresh that reaches it: %s. The source was not asked, and a lower value deletes records."})
+		Detail: "These configs return to the source's values at the next refresh that reaches it, unless a failover comes first: %s. The source was not asked, and a lower value deletes records."})
 	say(shorter, api.Warning{Summary: "Copies will keep less than their source", Field: overridesField,
 		Detail: "The destination deletes what lies beyond these limits, even while the source has it: %s. " + unreported})
 	say(longer, api.Warning{Summary: "Deleted records do not come back", Field: overridesField,

@@ -22,6 +22,9 @@ func (o observation) unheard(p api.PartitionStatus) string {
 	switch silent := time.Since(p.SourceSeenAt); {
 	case p.Cause == api.CauseSourceUnavailable:
 		return p.Detail()
+	case p.State == api.StateFailed && groups.SourceFailed && task(o.tasks, api.TaskConfigs).SourceFailed:
+		// A partition that waits for an operator no longer asks the source.
+		return groups.LastError
 	case p.State == api.StatePaused && silent > pausedUnheardAfter && groups.SourceFailed:
 		return groups.LastError
 	case p.State == api.StatePaused && silent > pausedUnheardAfter && !p.SourceSeenAt.IsZero():

@@ -77,7 +77,8 @@ func TestADrillDeletesATopicThatItHasRebuilt(t *testing.T) {
 	drill.Rebuild(t)
 	waitCopied(t, east, topic, west, "drill."+topic)
 
-	drill.Delete(t, api.Options{})
+	drill.Run(t, api.CommandStop)
+	must.Mention(t, west.engine.CLI(t, "delete", "--mirror", "drill"), "and the topics that it created")
 	if west.HasTopic(t, "drill."+topic) {
 		t.Error("the rebuilt topic is still there")
 	}

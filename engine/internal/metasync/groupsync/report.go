@@ -141,7 +141,8 @@ func (g *syncer) noteUnrelated(mirror state.Mirror, patterns api.Matcher, seen s
 	var unrelated []string
 	for group, offsets := range seen.groups {
 		if len(offsets) == 0 && !synced[group] {
-			unrelated = append(unrelated, group)
+			// Such a group gets no copy, so it has only the source's name.
+			unrelated = append(unrelated, mirror.Spec.GroupRenaming().SourceName(group))
 		}
 	}
 	report.skipped = append(report.skipped, metasync.SkipAll(unrelated, "no offsets in a topic of this mirror")...)

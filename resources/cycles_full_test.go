@@ -1,0 +1,5 @@
+//go:build full
+
+package resources_test
+
+const recoveryCycles = 2
