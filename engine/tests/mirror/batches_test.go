@@ -114,7 +114,7 @@ func TestPartitionsShareRequestsAndTheSourceIsOnlyRead(t *testing.T) {
 	reads := []kmsg.Key{
 		kmsg.ApiVersions, kmsg.Metadata, kmsg.DescribeCluster, kmsg.Fetch, kmsg.ListOffsets, kmsg.OffsetForLeaderEpoch,
 		kmsg.DescribeConfigs, kmsg.FindCoordinator, kmsg.ListGroups, kmsg.DescribeGroups, kmsg.OffsetFetch,
-		kmsg.DescribeShareGroupOffsets, kmsg.DescribeProducers, kmsg.DescribeACLs,
+		kmsg.DescribeShareGroupOffsets, kmsg.DescribeProducers, kmsg.DescribeACLs, kmsg.DescribeUserSCRAMCredentials,
 	}
 	for key := range asked {
 		if !slices.Contains(reads, key) {
