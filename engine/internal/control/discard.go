@@ -12,16 +12,6 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync/groupsync"
 )
 
-// refusesDeletion goes by one broker's config, if the engine may see it.
-func (r *clusterReview) refusesDeletion(ctx context.Context) bool {
-	cluster, err := metasync.DescribeTopics(ctx, r.destination, []string{})
-	if err != nil || len(cluster.Brokers) == 0 {
-		return false
-	}
-	enabled, _ := metasync.BrokerConfig(ctx, r.destination, cluster.Brokers[0].NodeID, "delete.topic.enable")
-	return enabled == "false"
-}
-
 // warnOfDeletions lists all that [api.MirrorSpec.DeleteOnDestroy] deletes as topics leave the mirror.
 func (r *clusterReview) warnOfDeletions(ctx context.Context, c *changeSet) error {
 	for _, t := range c.topics {
@@ -31,7 +21,7 @@ func (r *clusterReview) warnOfDeletions(ctx context.Context, c *changeSet) error
 	if len(topics) == 0 {
 		return nil
 	}
-	if r.refusesDeletion(ctx) {
+	if enabled, _ := metasync.AnyBrokersConfig(ctx, r.destination, "delete.topic.enable"); enabled == "false" {
 		return api.Errorf(api.CodeUnsupported, "the destination has delete.topic.enable=false, so %s cannot be deleted; turn delete_on_destroy off first", Quoted(topics))
 	}
 	groups, err := groupsync.Discarded(ctx, r.destination, r.records.view, c.mirror, topics, func(topic string) bool {

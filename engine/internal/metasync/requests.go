@@ -148,6 +148,15 @@ func Refused(err error) bool {
 	return ok && !answer.Retriable
 }
 
+// AnyBrokersConfig is [BrokerConfig] for the first broker that the cluster lists.
+func AnyBrokersConfig(ctx context.Context, client *kgo.Client, name string) (value string, found bool) {
+	cluster, err := DescribeTopics(ctx, client, []string{})
+	if err != nil || len(cluster.Brokers) == 0 {
+		return "", false
+	}
+	return BrokerConfig(ctx, client, cluster.Brokers[0].NodeID, name)
+}
+
 // BrokerConfig returns one config of a broker, if the engine may see it. The value of a sensitive config is empty.
 func BrokerConfig(ctx context.Context, client *kgo.Client, broker int32, name string) (value string, found bool) {
 	resp, err := Ask(ctx, client, &kmsg.DescribeConfigsRequest{Resources: []kmsg.DescribeConfigsRequestResource{

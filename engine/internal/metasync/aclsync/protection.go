@@ -77,7 +77,7 @@ func WriteProtection(ctx context.Context, way clients.Cluster, destination *kgo.
 	if topic, found := withoutACL(acls, topics); found && mayAllowEveryone(ctx, destination) {
 		return Protection{Reason: fmt.Sprintf("topic %q has no ACL on the destination, whose brokers set %s", topic, allowEveryone)}
 	}
-	if class, _ := anyBrokersConfig(ctx, destination, "authorizer.class.name"); class != "" && !isKafkasAuthorizer(class) {
+	if class, _ := metasync.AnyBrokersConfig(ctx, destination, "authorizer.class.name"); class != "" && !isKafkasAuthorizer(class) {
 		return unknownProtection("the destination's authorizer is " + class + ", which may allow more than Kafka's ACLs do")
 	}
 	return Protection{Protected: true}
@@ -140,14 +140,6 @@ const allowEveryone = "allow.everyone.if.no.acl.found"
 
 // mayAllowEveryone reports that a broker sets the option, as far as the engine may see. Brokers hide its value.
 func mayAllowEveryone(ctx context.Context, client *kgo.Client) bool {
-	value, found := anyBrokersConfig(ctx, client, allowEveryone)
+	value, found := metasync.AnyBrokersConfig(ctx, client, allowEveryone)
 	return found && value != "false"
-}
-
-func anyBrokersConfig(ctx context.Context, client *kgo.Client, name string) (value string, found bool) {
-	cluster, err := metasync.DescribeTopics(ctx, client, []string{})
-	if err != nil || len(cluster.Brokers) == 0 {
-		return "", false
-	}
-	return metasync.BrokerConfig(ctx, client, cluster.Brokers[0].NodeID, name)
 }
