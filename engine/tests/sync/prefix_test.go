@@ -13,12 +13,15 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/securitytest"
 )
 
+// It runs alone, since every other test's mirror would copy its wildcard to the shared destination.
 func TestACLsTakeThePrefixAndAWildcardReachesNoOtherTopic(t *testing.T) {
-	p, name := securedPair(t), kafkatest.Name("shop")
+	src, dst := secured(t)
+	p, name := newPair(t, src, dst), kafkatest.Name("shop")
 	app, prefix := newUser(t, p.dst), kafkatest.Name("east")+"."
 	topic, own := p.topics(t, name, 5, "-orders")[0], p.dst.NewTopic(t, 1)
 	grant(t, p.src, allow(app, "All", "Topic", "*"), "Deny "+app+" Delete Topic "+name+"*",
 		allow(app, "Read", "Group", name), allow(app, "Write", "TransactionalID", name+"*"))
+	defer revoke(t, p.src, allow(app, "All", "Topic", "*"))
 	spec := withACLs(p.spec())
 	spec.TopicPrefix, spec.GroupPrefix, spec.DeleteOnDestroy = prefix, prefix, true
 	spec.ACLs.Include = []api.ACLRule{{Principal: "User:" + app}}
