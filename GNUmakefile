@@ -96,6 +96,8 @@ bench: BENCH = $(if $(filter file,$(origin PKG)),./engine/tests/compare,$(PKG))
 bench: test-tools
 	$(TEST_ENV) go test -p=1 -timeout=0 -tags=full -run='^$$' -bench='$(RUN)' -benchtime=1x $(BENCH) $(ARGS)
 
+# A cache that several checkouts share would give one of them the findings of another, under that one's paths.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.tools/golangci-lint-cache
 lint:
 	@scripts/need golangci-lint actionlint
 	actionlint .github/workflows/*.yml
