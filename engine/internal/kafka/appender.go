@@ -47,17 +47,16 @@ type Appender struct {
 
 // NewAppender returns an appender, which connects on first use.
 func NewAppender(destination clients.Cluster, paces *Paces) (*Appender, error) {
-	return NewAppenderOver(func(acks Acks) (WriteClient, error) { return newWriteClient(destination, acks) }, paces)
+	return NewAppenderOver(func() (WriteClient, error) { return newWriteClient(destination) }, paces)
 }
 
 // NewAppenderOver returns an appender over the clients that connect returns.
-func NewAppenderOver(connect func(Acks) (WriteClient, error), paces *Paces) (*Appender, error) {
+func NewAppenderOver(connect func() (WriteClient, error), paces *Paces) (*Appender, error) {
 	batches := func(acks Acks, how gathering) writeKind {
-		return writeKind{acks: acks, gathering: how, exchange: acks.produce, ping: acks.ping, paces: paces}
+		return writeKind{gathering: how, exchange: acks.produce, ping: acks.ping, paces: paces}
 	}
-	// Markers connect first. Otherwise a slow dial would lie between the check of the
-	// lease and the send, and a failed one would count as an unacknowledged marker.
-	markers := writeKind{acks: AllReplicas, gathering: markerGathering, exchange: mark, ping: pingForMarkers, connects: true}
+	// Markers connect first. Otherwise a failed dial would count as an unacknowledged marker.
+	markers := writeKind{gathering: markerGathering, exchange: mark, ping: pingForMarkers, connects: true}
 	var senders []*sender
 	for _, kind := range []writeKind{batches(AllReplicas, replicatedGathering), batches(LeaderAlone, unreplicatedGathering), markers} {
 		s, err := newSender(connect, kind)
@@ -83,19 +82,21 @@ func (acks Acks) produce(ctx context.Context, to connection, writes []*write) (r
 	req := kmsg.NewPtrProduceRequest()
 	req.Acks, req.TimeoutMillis = int16(acks), int32(produceTimeout.Milliseconds())
 	names := map[[16]byte]string{}
-	for name, writes := range byTopic(writes) {
-		topic := kmsg.ProduceRequestTopic{Topic: name, TopicID: writes[0].TopicID}
-		names[topic.TopicID] = name
-		for _, w := range writes {
-			topic.Partitions = append(topic.Partitions, kmsg.ProduceRequestTopicPartition{Partition: w.Partition, Records: w.batch().Raw})
+	got, answers, err := to.write(ctx, req, writes, func(writes []*write) {
+		req.Topics = nil
+		for name, writes := range byTopic(writes) {
+			topic := kmsg.ProduceRequestTopic{Topic: name, TopicID: writes[0].TopicID}
+			names[topic.TopicID] = name
+			for _, w := range writes {
+				topic.Partitions = append(topic.Partitions, kmsg.ProduceRequestTopicPartition{Partition: w.Partition, Records: w.batch().Raw})
+			}
+			req.Topics = append(req.Topics, topic)
 		}
-		req.Topics = append(req.Topics, topic)
-	}
-	resp, err := req.RequestWith(ctx, to)
+	})
 	if err != nil {
 		return reply{}, err
 	}
-	answers := make(map[TopicPartition]answer[Ack], len(writes))
+	resp, _ := got.(*kmsg.ProduceResponse)
 	for _, t := range resp.Topics {
 		if t.Topic == "" {
 			t.Topic = names[t.TopicID]
@@ -115,22 +116,24 @@ func (acks Acks) ping(ctx context.Context, to connection) (time.Duration, error)
 
 func mark(ctx context.Context, to connection, writes []*write) (reply, error) {
 	req := kmsg.NewPtrWriteTxnMarkersRequest()
-	for _, w := range writes {
-		marker := kmsg.WriteTxnMarkersRequestMarker{
-			ProducerID: w.markers.ProducerID, ProducerEpoch: w.markers.Epoch, CoordinatorEpoch: int32(w.markers.Epoch),
-			Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: w.Topic, Partitions: []int32{w.Partition}}},
-		}
-		for range w.markers.Count {
-			req.Markers = append(req.Markers, marker)
-		}
-	}
 	last := writes[len(writes)-1]
 	defer cutIfUnanswerable(ctx, to, last.cluster, last.Leader)()
-	resp, err := req.RequestWith(ctx, to)
+	got, answers, err := to.write(ctx, req, writes, func(writes []*write) {
+		req.Markers = make([]kmsg.WriteTxnMarkersRequestMarker, 0, totalWeight(writes))
+		for _, w := range writes {
+			marker := kmsg.WriteTxnMarkersRequestMarker{
+				ProducerID: w.markers.ProducerID, ProducerEpoch: w.markers.Epoch, CoordinatorEpoch: int32(w.markers.Epoch),
+				Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: w.Topic, Partitions: []int32{w.Partition}}},
+			}
+			for range w.markers.Count {
+				req.Markers = append(req.Markers, marker)
+			}
+		}
+	})
 	if err != nil {
 		return reply{}, err
 	}
-	answers := make(map[TopicPartition]answer[Ack], len(writes))
+	resp, _ := got.(*kmsg.WriteTxnMarkersResponse)
 	for _, m := range resp.Markers {
 		for _, t := range m.Topics {
 			for _, p := range t.Partitions {
@@ -144,7 +147,7 @@ func mark(ctx context.Context, to connection, writes []*write) (reply, error) {
 }
 
 func pingForMarkers(ctx context.Context, to connection) (time.Duration, error) {
-	resp, err := lookup.Ask(ctx, to, readTimeout, lookup.Metadata([]string{}))
+	resp, err := lookup.Ask(ctx, to.client.Broker(to.broker), readTimeout, lookup.Metadata([]string{}))
 	if err != nil {
 		return 0, err
 	}

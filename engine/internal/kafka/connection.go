@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -29,6 +30,8 @@ type Client interface {
 // WriteClient is a client that has at most one request of writes in flight to each broker.
 type WriteClient interface {
 	Client
+	// Write sends a request to a broker. It calls lastCheck, which may change the request, once nothing is left to wait for.
+	Write(ctx context.Context, broker int32, req kmsg.Request, lastCheck func()) (kmsg.Response, error)
 	// Cut fails the request in flight. Cancelling it would leave the socket open, with later requests stuck behind it.
 	Cut(broker int32)
 }
@@ -46,16 +49,29 @@ type writeClient struct {
 	sockets registry[net.Conn, int32]
 }
 
-func newWriteClient(destination clients.Cluster, acks Acks) (WriteClient, error) {
+func newWriteClient(destination clients.Cluster) (WriteClient, error) {
 	c := &writeClient{}
-	options := []kgo.Opt{kgo.RequestTimeoutOverhead(replyTimeout), kgo.BrokerMaxWriteBytes(1 << 30), kgo.WithHooks(shortLived{}, c)}
-	if acks == LeaderAlone {
-		// The client writes its own acks into every Produce request. Its idempotence does not touch the batches in one.
-		options = append(options, kgo.RequiredAcks(kgo.LeaderAck()), kgo.DisableIdempotentWrite())
-	}
 	var err error
-	c.Client, err = destination.NewClient(options...)
+	c.Client, err = destination.NewClient(kgo.RequestTimeoutOverhead(replyTimeout), kgo.BrokerMaxWriteBytes(1<<30), kgo.WithHooks(shortLived{}, c))
 	return c, err
+}
+
+// Write implements [WriteClient].
+func (c *writeClient) Write(ctx context.Context, broker int32, req kmsg.Request, lastCheck func()) (kmsg.Response, error) {
+	return c.Broker(broker).Request(ctx, checkedRequest{req, lastCheck})
+}
+
+// checkedRequest makes a check when the client encodes it, which is after any dial, authentication and throttle, and
+// just before the write to the socket. The client would also put its own acks into a bare Produce request.
+type checkedRequest struct {
+	kmsg.Request
+	check func()
+}
+
+// AppendTo implements [kmsg.Request].
+func (r checkedRequest) AppendTo(dst []byte) []byte {
+	r.check()
+	return r.Request.AppendTo(dst)
 }
 
 // OnBrokerConnect implements [kgo.HookBrokerConnect].
@@ -81,8 +97,27 @@ func (c *writeClient) Cut(broker int32) {
 
 // connection sends a client's requests to one broker.
 type connection struct {
-	kmsg.Requestor
-	cut func()
+	client WriteClient
+	broker int32
+	// forbids says why a write may no longer be sent.
+	forbids func(*write) error
+}
+
+// write sends a request, which fill makes of the writes. It returns the answers for those that it had to leave out.
+func (c connection) write(ctx context.Context, req kmsg.Request, writes []*write, fill func([]*write)) (kmsg.Response, map[TopicPartition]answer[Ack], error) {
+	answers := make(map[TopicPartition]answer[Ack], len(writes))
+	fill(writes)
+	resp, err := c.client.Write(ctx, c.broker, req, func() {
+		for _, w := range writes {
+			if err := c.forbids(w); err != nil {
+				answers[w.TopicPartition] = answer[Ack]{err: err, given: true}
+			}
+		}
+		if len(answers) > 0 {
+			fill(slices.DeleteFunc(slices.Clone(writes), func(w *write) bool { return answers[w.TopicPartition].given }))
+		}
+	})
+	return resp, answers, err
 }
 
 // cutIfUnanswerable watches a WriteTxnMarkers request whose last marker is for the partition, until stop is called.
@@ -101,7 +136,7 @@ func cutIfUnanswerable(ctx context.Context, to connection, cluster *Cluster, las
 		for ctx.Err() == nil {
 			_, err := cluster.Offset(ctx, last, lookup.HighWatermark)
 			if _, refused := errors.AsType[*kerr.Error](err); refused && ctx.Err() == nil {
-				to.cut()
+				to.client.Cut(to.broker)
 				return
 			}
 			_ = timing.Sleep(ctx, unansweredAfter)

@@ -14,12 +14,20 @@ type queue struct {
 	writes []*write
 	wake   chan struct{}
 	pace   *pace
-	// flying is the weight of the requests that have no reply yet.
-	flying int
+	// requests are those that have no reply yet. holding wakes a worker when they are no longer worth waiting for.
+	requests []request
+	holding  *time.Timer
 
 	// expected holds the partitions that are about to queue a write. No worker is woken before they have, or overdue fires.
 	expected map[TopicPartition]struct{}
 	overdue  *time.Timer
+}
+
+// request is one that is in flight. Its first write stands for it.
+type request struct {
+	first  *write
+	weight int
+	sentAt time.Time
 }
 
 // gathering says how a kind of writes is shared out among requests.
@@ -28,7 +36,7 @@ type gathering struct {
 	connections int
 	maxWeight   int
 	// worthSplitting is the weight from which writes are spread over the connections, so that the broker works on them in
-	// parallel. Less than half of it waits for the request in flight. With 0, a free connection takes all that is queued.
+	// parallel. Less than half of it waits for a request in flight, until that is suspect. With 0, a free connection takes all that is queued.
 	worthSplitting int
 	// patience is how long a write waits for those that are expected.
 	patience time.Duration
@@ -67,10 +75,12 @@ func (q *queue) remove(w *write) bool {
 func (q *queue) take(limit int) []*write {
 	if limit = min(limit, q.maxWeight); q.worthSplitting > 0 {
 		queued := totalWeight(q.writes)
-		if q.flying > 0 && queued < q.worthSplitting/2 {
+		flying, suspectIn := q.flying()
+		if flying > 0 && queued < q.worthSplitting/2 {
+			q.wakeIn(suspectIn)
 			return nil
 		}
-		limit = min(limit, max(q.worthSplitting, (queued+q.flying)/q.connections))
+		limit = min(limit, max(q.worthSplitting, (queued+flying)/q.connections))
 	}
 	n, weight := 0, 0
 	for n < len(q.writes) && (n == 0 || weight+q.writes[n].weight() <= limit) {
@@ -82,6 +92,38 @@ func (q *queue) take(limit int) []*write {
 		timing.Wake(q.wake)
 	}
 	return writes
+}
+
+// depart counts writes as in flight, and returns their weight.
+func (q *queue) depart(writes []*write) int {
+	weight := totalWeight(writes)
+	if len(writes) > 0 {
+		q.requests = append(q.requests, request{writes[0], weight, time.Now()})
+	}
+	return weight
+}
+
+// arrive undoes depart.
+func (q *queue) arrive(writes []*write) {
+	q.requests = slices.DeleteFunc(q.requests, func(r request) bool { return r.first == writes[0] })
+}
+
+// flying returns the weight of the requests whose replies are likely to come soon, and how long that holds for any of
+// them. One connection that hangs must not hold up the others.
+func (q *queue) flying() (weight int, suspectIn time.Duration) {
+	for _, r := range q.requests {
+		if left := suspectAfter - time.Since(r.sentAt); left > 0 {
+			weight, suspectIn = weight+r.weight, left
+		}
+	}
+	return weight, suspectIn
+}
+
+func (q *queue) wakeIn(delay time.Duration) {
+	if q.holding == nil {
+		q.holding = time.AfterFunc(delay, func() { timing.Wake(q.wake) })
+	}
+	q.holding.Reset(delay)
 }
 
 // heldBack reports writes that may have waited for a request's reply, and for which no worker will be woken.

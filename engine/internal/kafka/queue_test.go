@@ -31,14 +31,15 @@ func TestOnlyWritesThatFillSeveralRequestsAreSpreadOverTheConnections(t *testing
 	} {
 		t.Run(name, func(t *testing.T) {
 			q := newTestQueue(unreplicatedGathering)
-			q.flying = c.flying
+			q.depart([]*write{batchOf(-1, c.flying)})
 			for p := range int32(c.partitions) {
 				q.add(batchOf(p, c.kibibytes<<10), nil)
 			}
 			var got []int
 			for range q.connections {
 				if writes := q.take(q.maxWeight); len(writes) > 0 {
-					got, q.flying = append(got, len(writes)), q.flying+totalWeight(writes)
+					got = append(got, len(writes))
+					q.depart(writes)
 				}
 			}
 			if !slices.Equal(got, c.want) {

@@ -37,11 +37,10 @@ type reply struct {
 // writeKind is what differs between batches with acks=all, batches with acks=1, and markers.
 type writeKind struct {
 	gathering
-	acks     Acks
 	exchange func(context.Context, connection, []*write) (reply, error)
 	// ping sends a request without effect on the connection that exchange uses, and returns its throttle time.
 	ping func(context.Context, connection) (time.Duration, error)
-	// connects is set to reopen a connection that may have closed before, and not after, the lease is checked.
+	// connects is set to reopen a connection that may have closed while the writes are still in the queue.
 	connects bool
 	// paces is nil for writes that no quota counts.
 	paces *Paces
@@ -61,7 +60,7 @@ type sender struct {
 	queues map[int32]*queue
 }
 
-func newSender(connect func(Acks) (WriteClient, error), kind writeKind) (*sender, error) {
+func newSender(connect func() (WriteClient, error), kind writeKind) (*sender, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &sender{writeKind: kind, slots: sync.Pool{New: newSlot}, ctx: ctx, queues: map[int32]*queue{}}
 	s.close = func() {
@@ -72,7 +71,7 @@ func newSender(connect func(Acks) (WriteClient, error), kind writeKind) (*sender
 		}
 	}
 	for range kind.connections {
-		client, err := connect(kind.acks)
+		client, err := connect()
 		if err != nil {
 			s.close()
 			return nil, err
@@ -123,8 +122,8 @@ func (s *sender) await(ctx context.Context, leaderChanged <-chan struct{}, q *qu
 	case <-ctx.Done():
 	case <-leaderChanged:
 	}
-	if s.withdraw(q, w) {
-		return Ack{}, cmp.Or(ctx.Err(), errLeaderChanged)
+	if cause := cmp.Or(ctx.Err(), errLeaderChanged); s.withdraw(q, w, cause) {
+		return Ack{}, cause
 	}
 	select {
 	case got := <-w.done:
@@ -164,19 +163,27 @@ func (s *sender) queueOf(broker int32) *queue {
 		}
 		s.queues[broker] = q
 		for _, client := range s.clients {
-			to := connection{client.Broker(broker), func() { client.Cut(broker) }}
+			to := connection{client, broker, s.forbids}
 			s.workers.Go(func() { s.work(q, to) })
 		}
 	}
 	return q
 }
 
-// withdraw keeps a write from going on to its next batch, and reports whether it was not in flight.
-func (s *sender) withdraw(q *queue, w *write) bool {
+// withdraw keeps a write from being sent any further, and reports whether it was still in the queue.
+func (s *sender) withdraw(q *queue, w *write, cause error) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	w.withdrawn = true
+	w.withdrawn = cause
 	return q.remove(w)
+}
+
+// forbids is the last check of a write that has left the queue.
+func (s *sender) forbids(w *write) error {
+	s.mu.Lock()
+	withdrawn := w.withdrawn
+	s.mu.Unlock()
+	return cmp.Or(withdrawn, w.forbidden())
 }
 
 func (s *sender) work(q *queue, to connection) {
@@ -222,7 +229,7 @@ func (s *sender) awaitWrites(q *queue) bool {
 }
 
 // next returns the writes of a request that may go at once, and a function to call with its outcome.
-// Until then they stay in the queue, where they can be withdrawn, and their leases are checked last.
+// Until then they stay in the queue, where they can be withdrawn.
 func (s *sender) next(q *queue) (writes []*write, ended func(replied bool, throttle time.Duration)) {
 	if q.pace == nil {
 		writes, _ = s.launch(q, s.maxWeight)
@@ -236,7 +243,7 @@ func (s *sender) next(q *queue) (writes []*write, ended func(replied bool, throt
 }
 
 // waitOut returns once a throttled connection takes a request again. Otherwise the client
-// would hold that request back after the check of its leases, where it cannot be withdrawn.
+// would hold that request back, and a write that is withdrawn from it would have to wait too.
 func (s *sender) waitOut(to connection, throttle time.Duration) {
 	for throttle > quotaMemory && timing.Sleep(s.ctx, quotaMemory) == nil {
 		// The client sends this when the throttle is over, or sooner on a new connection, once it has closed the idle one.
@@ -254,11 +261,9 @@ func (s *sender) take(q *queue, limit int) []*write {
 // launch returns the writes of one request and their weight, which counts as in flight until they are delivered.
 func (s *sender) launch(q *queue, limit int) (writes []*write, weight int) {
 	writes = permitted(s.take(q, limit))
-	weight = totalWeight(writes)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	q.flying += weight
-	return writes, weight
+	return writes, q.depart(writes)
 }
 
 // permitted fails the writes that may no longer be sent, and returns the others.
@@ -282,7 +287,7 @@ func (s *sender) deliver(q *queue, writes []*write, sentAt time.Time, from reply
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	q.flying -= totalWeight(writes)
+	q.arrive(writes)
 	for _, w := range writes {
 		got := from.answers[w.TopicPartition]
 		if got.value.SentAt = sentAt; !got.given {

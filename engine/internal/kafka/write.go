@@ -20,7 +20,7 @@ type write struct {
 	// placed counts the batches that were acknowledged at their offsets before the current one. The sender's lock
 	// guards it and withdrawn, and it does not change once the write is done or withdrawn.
 	placed    int
-	withdrawn bool
+	withdrawn error
 
 	markers Markers
 	// next is the sender of the partition's next write, if that follows this one at once.
@@ -44,7 +44,7 @@ func (w *write) weight() int {
 	return len(w.batch().Raw)
 }
 
-// forbidden is asked just before each send.
+// forbidden is asked when the write leaves the queue, and again just before it is sent.
 func (w *write) forbidden() error {
 	switch {
 	case !w.lease.Valid():
@@ -57,7 +57,7 @@ func (w *write) forbidden() error {
 
 // goesOn reports whether the next batch follows the reply to the current one.
 func (w *write) goesOn(got answer[Ack]) bool {
-	if w.withdrawn || w.placed+1 >= len(w.batches) || time.Now().After(w.until) {
+	if w.withdrawn != nil || w.placed+1 >= len(w.batches) || time.Now().After(w.until) {
 		return false
 	}
 	return got.err == nil && got.value.BaseOffset == w.batch().Offset && !got.value.Retimed

@@ -35,6 +35,11 @@ func (c client) Broker(id int32) kmsg.Requestor {
 	return c
 }
 
+// Write makes no last check, since the model's client waits for nothing before it sends.
+func (c client) Write(ctx context.Context, broker int32, req kmsg.Request, _ func()) (kmsg.Response, error) {
+	return c.Broker(broker).Request(ctx, req)
+}
+
 func (c client) Cut(int32) { timing.Wake(c.cuts) }
 
 func (client) Close() {}

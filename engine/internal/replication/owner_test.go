@@ -44,7 +44,7 @@ func newOwner(ctx context.Context, w *world, number uint64) *owner {
 		kafka.Source:      kafka.NewClusterOver(kafka.Source, o.connect(&w.source)),
 		kafka.Destination: kafka.NewClusterOver(kafka.Destination, o.connect(&w.destination)),
 	}
-	o.appender = must(kafka.NewAppenderOver(func(kafka.Acks) (kafka.WriteClient, error) { return o.connect(&w.destination), nil }, new(kafka.Paces)))
+	o.appender = must(kafka.NewAppenderOver(func() (kafka.WriteClient, error) { return o.connect(&w.destination), nil }, new(kafka.Paces)))
 	budget := int64(1 << 30)
 	if w.seed%7 < 2 {
 		// Nothing can be kept in memory for a stop.
