@@ -179,8 +179,8 @@ func (p *Partition) Close() { p.holder.release() }
 // Fire changes the state that the partition shows, and stores nothing. An illegal event is an error.
 func (p *Partition) Fire(event lifecycle.Event) error { return p.record.fire(event) }
 
-// InFlight reports that an unacknowledged write may still reach the log.
-func (p *Partition) InFlight() bool { return p.writer.InFlight() }
+// InFlight reports that an unacknowledged write may still reach the broker, so that a next owner must allow for it.
+func (p *Partition) InFlight() bool { return p.writer.Lingers() > 0 }
 
 // RequestCheck asks a copying partition to check both logs.
 func (p *Partition) RequestCheck() { p.copier.requestCheck() }
@@ -271,7 +271,7 @@ func (p *Partition) Fill(ctx context.Context, wrapUp bool) error {
 // Roll makes the write that a copy held back when it returned [ErrNeedsRoll], under the overrides of [state.HoldRolling].
 // If it cannot do so in time, the alignment goes on without the roll, so that the topic is not interrupted again and again.
 func (p *Partition) Roll(ctx context.Context, within time.Duration) error {
-	rolling, cancel := context.WithTimeout(ctx, within+p.writer.OldBatchWaits())
+	rolling, cancel := context.WithTimeout(ctx, within+p.writer.Lingers())
 	defer cancel()
 	err := p.retryOrFail(rolling, p.copier.roll)
 	if err == nil || ctx.Err() != nil {

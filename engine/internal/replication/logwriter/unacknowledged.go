@@ -18,6 +18,8 @@ type unacknowledged struct {
 	some bool
 	// since is when the writer stopped waiting for the latest of them.
 	since time.Time
+	// earlier is what since was before the latest write that failed. If that one lands, a write of that time may still arrive.
+	earlier time.Time
 	// landsAt is the log end that proves that the write has landed, or 0 when there may be several writes.
 	landsAt int64
 	// furthest is the highest offset at which one of them was to begin.
@@ -40,13 +42,17 @@ func (u *unacknowledged) timeLeft() time.Duration {
 // unsettled reports a write that is pending, or that has only just been passed.
 func (u *unacknowledged) unsettled() bool { return u.some || time.Since(u.since) < FenceDelay }
 
-// forget is for writes that have landed or are fenced.
+// forget is for writes that are fenced.
 func (u *unacknowledged) forget() { *u = unacknowledged{} }
 
 // awaitLanding waits until [FenceDelay] has passed since the latest of the writes.
 func (u *unacknowledged) awaitLanding(ctx context.Context) error {
 	return timing.Sleep(ctx, FenceDelay-time.Since(u.since))
 }
+
+// failed must be called for every write that has failed. Even one that got an error for a reply may be in the log, where
+// it looks like the unacknowledged one.
+func (u *unacknowledged) failed() { u.earlier = u.since }
 
 // add notes a write of count offsets that was to begin at an offset.
 func (u *unacknowledged) add(from, count int64) {
@@ -78,12 +84,14 @@ func (u *unacknowledged) overtake(end int64) {
 	}
 }
 
-// resolve forgets the writes if the position proves that none of them can still take effect: the only one has landed,
+// resolve forgets the writes if the position proves that none of them is pending: the only one has landed,
 // or the broker has the latest fence. latestFence is the highest epoch that any owner may have sent.
 func (u *unacknowledged) resolve(at position, latestFence int16) {
 	landed := u.landsAt != 0 && at.end == u.landsAt
 	fenced := u.fenced && at.producer != nil && at.producer.Epoch >= latestFence
-	if landed || fenced {
+	if fenced {
 		u.forget()
+	} else if landed {
+		*u = unacknowledged{since: u.earlier}
 	}
 }

@@ -67,8 +67,9 @@ func (w *Writer) InFlight() bool {
 	return w.unacked.pending() && time.Since(w.unacked.since) < kafka.MaxInFlightAge
 }
 
-// OldBatchWaits returns how long a batch that is not recent would now wait, at most, before it is sent.
-func (w *Writer) OldBatchWaits() time.Duration { return max(w.unacked.timeLeft(), 0) }
+// Lingers returns how long an unacknowledged write may still arrive, even one that a later batch has passed. A batch that
+// is not recent waits that long, since it could make the broker expire the producer and take that write again.
+func (w *Writer) Lingers() time.Duration { return max(w.unacked.timeLeft(), 0) }
 
 // Sync reads the log end and the producer's state, and directs later writes to this log. The log end alone does not
 // prove that the records below it are the source's: the caller must check them.
@@ -341,7 +342,7 @@ func (w *Writer) done(count int64) {
 
 func (w *Writer) failed(err error, count int64) error {
 	w.maxPossibleEnd = max(w.maxPossibleEnd, w.end+count)
-	if errors.Is(err, kafka.ErrOutcomeUnknown) {
+	if w.unacked.failed(); errors.Is(err, kafka.ErrOutcomeUnknown) {
 		w.unacked.add(w.end, count)
 	}
 	return err
