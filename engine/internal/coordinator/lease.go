@@ -87,14 +87,21 @@ func (l *lease) expireAfter(assigned context.Context) {
 	l.end(errors.New("it was revoked"))
 }
 
+// longestLinger bounds the wait for more updates, which is a part of the time that the last commit took.
+const longestLinger = 100 * time.Millisecond
+
 // commitUpdates runs the updates until the lease ends. Those that arrive during one commit share the next.
 func (l *lease) commitUpdates() {
-	for {
+	for took := time.Duration(0); ; {
 		select {
 		case <-l.ctx.Done():
 			return
 		case first := <-l.updates:
+			// A topic's partitions come to the same step at about the same time. Without the linger, all but the first would wait for two commits.
+			_ = timing.Sleep(l.ctx, min(took/4, longestLinger))
+			began := time.Now()
 			l.commitTogether(l.gather(first))
+			took = time.Since(began)
 		}
 	}
 }
