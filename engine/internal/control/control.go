@@ -70,7 +70,8 @@ func New(config Config) Parts {
 		losses.reviewLoss, clusters.checkRestarts, clusters.checkConnection, clusters.checkDestination, clusters.checkACLSync, clusters.checkQuotaSync,
 		patterns.addMatched, checkCopyNames, patterns.checkOverlaps, patterns.warnOfUnprefixedGroups, patterns.warnOfReach,
 		groups.checkMembers, groups.checkSplits,
-		repairs.chooseRepairs, clusters.checkSettings, clusters.checkStarts, repairs.checkRebuilds, estimateCopies, clusters.warnOfGroupResets, clusters.warnOfExistingWrites,
+		repairs.chooseRepairs, clusters.checkSettings, clusters.checkStarts, repairs.checkRebuilds, estimateCopies,
+		clusters.warnOfLostHistory, clusters.warnOfGroupResets, clusters.warnOfExistingWrites,
 		failovers.checkPromotion, repairs.chooseAcknowledgements, failovers.warnOfFailover, failovers.warnOfSourceWrites, clusters.warnOfGaps,
 		clusters.warnOfDeletions,
 	}

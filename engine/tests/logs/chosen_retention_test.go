@@ -180,3 +180,46 @@ func TestOnlyALongerRetentionOutlastsTheSourcesLogStart(t *testing.T) {
 	requireWarning(t, result, "Records will be deleted", "retention.ms of 3600000 in place of unlimited")
 	requireEqual(t, "the retention after a plan", "-1", destination.TopicConfigs(t, archive)["retention.ms"])
 }
+
+func TestAFailbackSaysWhichOlderRecordsTheOldPrimaryLoses(t *testing.T) {
+	t.Parallel()
+	primary, standby := sharedClusters(t)
+	brief, late, whole := primary.NewTopic(t, 1), primary.NewTopic(t, 1), primary.NewTopic(t, 1)
+	for _, topic := range []string{brief, late, whole} {
+		primary.Fill(t, topic, 100)
+	}
+	forward := enginetest.Start(t, standby, enginetest.Options{}).CreateMirror(t, enginetest.Spec(primary), whole)
+	forward.PutTopic(t, brief, api.TopicSpec{}.WithOverrides(api.ConfigOverrides{"retention.ms": anHour}))
+	forward.PutTopic(t, late, api.TopicSpec{StartFrom: api.Latest})
+	waitCopied(t, forward, primary, late)
+	primary.Fill(t, late, 10)
+	for _, topic := range []string{brief, late, whole} {
+		waitCopied(t, forward, primary, topic)
+	}
+	forward.Run(t, api.CommandPromote)
+
+	back := enginetest.Start(t, primary, enginetest.Options{StateTopic: forward.Engine.Options.StateTopic}).CreateMirror(t, enginetest.Spec(standby))
+	plan := func(topic string, spec api.TopicSpec) api.Result {
+		result, err := back.Engine.API(t).PutTopic(t.Context(), back.Name, topic, spec, api.Options{DryRun: true})
+		must.Succeed(t, err)
+		return result
+	}
+	const loses = "will lose older records"
+	warning := requireWarning(t, plan(brief, api.TopicSpec{}), loses, brief, "retention.ms of 3600000 in place of 604800000", "config_overrides")
+	requireEqual(t, "whether the loss is irreversible", true, warning.Irreversible)
+	requireWarning(t, plan(late, api.TopicSpec{}), loses, late, "100 offsets below the source's log start")
+
+	keeping := api.TopicSpec{}.WithOverrides(api.ConfigOverrides{"retention.ms": "700000000"})
+	for _, result := range []api.Result{back.PutTopic(t, whole, api.TopicSpec{}), back.PutTopic(t, brief, keeping), back.PutTopic(t, late, keeping)} {
+		if slices.ContainsFunc(result.Plan.Warnings, func(w api.Warning) bool { return strings.Contains(w.Summary, loses) }) {
+			t.Errorf("a failback that deletes nothing has the warnings %+v", result.Plan.Warnings)
+		}
+	}
+	// A refresh has come once another topic has followed the source's log start.
+	waitCopied(t, back, standby, late)
+	for _, start := range []int64{10, 20} {
+		standby.DeleteRecords(t, whole, 0, start)
+		waitStart(t, primary, whole, start)
+	}
+	requireEqual(t, "the log start of a topic with the override that the plan advises", 0, primary.StartOffsets(t, late)[0])
+}

@@ -43,6 +43,10 @@ type Effect struct {
 	MinInSync int64
 	// Shortened lists the limits that fall below the copy's present ones or, for a new copy, below the source's.
 	Shortened []LimitChange
+	// Inherited lists the limits of an existing copy that fall because it takes the source's.
+	Inherited []LimitChange
+	// FollowsStart is set if the engine deletes what lies below the source's log start.
+	FollowsStart bool
 	// Lengthened lists the overrides of retention that give way to a higher limit.
 	Lengthened []LimitChange
 	// Unforeseen lists the overrides of a limit that give way to the value of a source that was not asked.
@@ -201,11 +205,16 @@ func (t *previewed) effect() Effect {
 		}
 	}
 	effect.MinInSync = after.number(minInSync, 0)
+	effect.FollowsStart = after.policy("delete") && !t.rules.ownRetention(after, t.source)
 	was, now := limitsOf(before), limitsOf(after)
 	for _, name := range slices.Sorted(maps.Keys(now)) {
 		from, applied := was[name]
 		switch change := (LimitChange{name, from, now[name]}); {
-		case before == nil || !applied || !t.rules.chooses(name) && t.Earlier[name] == "":
+		case before == nil || !applied:
+		case !t.rules.chooses(name) && t.Earlier[name] == "":
+			if t.Exists && change.To < change.From {
+				effect.Inherited = append(effect.Inherited, change)
+			}
 		case change.To < change.From:
 			effect.Shortened = append(effect.Shortened, change)
 		case change.To > change.From && t.Exists && t.Earlier[name] != "" && (name == retentionMs || name == retentionBytes):
