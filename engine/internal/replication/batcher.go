@@ -16,8 +16,6 @@ const (
 	// mostWrites bounds the writes that are planned at once, and mostBytes their bytes.
 	mostWrites = 256
 	mostBytes  = 1 << 20
-	// mergedBytes is the uncompressed size that tiny batches are merged to. Larger ones are merged to packedBytes.
-	mergedBytes = 256 << 10
 )
 
 var mergers = sync.Pool{New: func() any { return new(fetchplan.Merger) }}
@@ -124,13 +122,11 @@ func (b *batcher) writableTogether(steps []fetchplan.Step, end int64, compacted 
 func (b *batcher) howToMerge(first fetchplan.Step, stable int64, now time.Time) (how fetchplan.Merging) {
 	behind, tiny := b.pace.decide(first, stable, now), len(first.Batch) < fetchplan.Tiny
 	lagging := (behind || b.pace.noticeable && !tiny) && b.topic.Merges()
-	switch {
+	switch bytes := packedBytes >> b.halvings; {
 	case b.trial.decide(standing{lagging, b.pace.overrun, stable - first.Offset}, now):
-		how.Bytes = packedBytes >> b.halvings
-		how.Below = how.Bytes / 2
+		how = fetchplan.Merging{Bytes: bytes, Below: bytes / 2}
 	case lagging && tiny:
-		how.Bytes = mergedBytes >> b.halvings
-		how.Below = min(fetchplan.Tiny, how.Bytes/2)
+		how = fetchplan.Merging{Bytes: bytes, Below: min(fetchplan.Tiny, bytes/2)}
 	}
 	b.setMerging(how.Below > len(first.Batch))
 	return how
