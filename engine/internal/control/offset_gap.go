@@ -10,7 +10,7 @@ import (
 )
 
 // markersPerSecond is about how many offsets of a gap a stop pads in a second, on three brokers that share two cores.
-const markersPerSecond = 10_000
+const markersPerSecond = 30_000
 
 func gapSeconds(offsets int64) int64 {
 	return min((offsets+markersPerSecond-1)/markersPerSecond, int64(replication.GapWithin/time.Second))

@@ -67,12 +67,13 @@ func (s stopper) halt(ctx context.Context) (lifecycle.Finding, error) {
 	if err == nil {
 		s.awaitLastPoint(ctx)
 		err = s.partitions.each(ctx, func(p *replication.Partition, ctx context.Context) error {
-			there, err := p.Halt(ctx, s.target(p.Record().Partition))
+			// A promotion has copied all that the source has, so it needs no gap.
+			failingOver := s.goals.current().desired == api.Stopped
+			there, err := p.Halt(ctx, s.target(p.Record().Partition), failingOver)
 			if gone.CompareAndSwap(false, !there); err != nil || !there {
 				return err
 			}
-			// A promotion has copied all that the source has, so it needs no gap.
-			return p.LeaveGap(ctx, s.goals.current().desired == api.Stopped)
+			return p.LeaveGap(ctx, failingOver)
 		})
 	}
 	if gone.Load() {

@@ -39,15 +39,28 @@ type gapper struct {
 	sealedLate bool
 }
 
-// plan stores the gap that the stop is to leave, unless none is needed.
-func (g *gapper) plan(ctx context.Context, length time.Duration) error {
-	stop, pace := *g.record.get().Stop, g.status.pace()
-	to := pace.GapEnd(length, stop.LogEnd, time.Now())
-	if to == stop.LogEnd {
+// gapAfter returns the gap that a failover is to leave after a log end, or nil if the mirror or the partition needs none.
+func (s *shared) gapAfter(logEnd int64) *state.Gap {
+	length, pace := s.topic.Settings().OffsetGap, s.status.pace()
+	to := pace.GapEnd(length, logEnd, time.Now())
+	if length == 0 || to == logEnd {
 		return nil
 	}
-	stop.Gap = &state.Gap{From: stop.LogEnd, To: to, Ended: to == api.UnknownOffset || pace.End-stop.LogEnd > WidestLag}
-	return g.record.store(ctx, func(r *state.Partition) { r.Stop, r.Padded = &stop, r.Padded || !stop.Gap.Ended })
+	return &state.Gap{From: logEnd, To: to, Ended: to == api.UnknownOffset || pace.End-logEnd > WidestLag}
+}
+
+// stopAt returns the change that stores a stop, and with it that its gap will be padded.
+func stopAt(stop state.Stop) func(*state.Partition) {
+	return func(r *state.Partition) { r.Stop, r.Padded = &stop, r.Padded || stop.Gap != nil && !stop.Gap.Ended }
+}
+
+// plan stores a gap for a partition that was halted without one, as by a promotion that has since become a stop.
+func (g *gapper) plan(ctx context.Context) error {
+	stop := *g.record.get().Stop
+	if stop.Gap = g.gapAfter(stop.LogEnd); stop.Gap == nil {
+		return nil
+	}
+	return g.record.store(ctx, stopAt(stop))
 }
 
 // attempt pads while wanted holds and the time lasts, and then stores where the log ends.

@@ -66,7 +66,7 @@ func newOwner(ctx context.Context, w *world, number uint64) *owner {
 			err = o.copy(copying)
 		}
 		if w.stopping.Load() && o.partition.Fire(lifecycle.Stop) == nil {
-			_, err = o.partition.Halt(ctx, replication.Target{})
+			_, err = o.partition.Halt(ctx, replication.Target{}, false)
 		}
 		if err != nil && ctx.Err() == nil && o.Valid() {
 			panic(fmt.Sprintf("-seed=%d: the partition gave up: %v", w.seed, err))

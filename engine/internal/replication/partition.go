@@ -348,9 +348,9 @@ func (p *Partition) Watch(ctx context.Context) error {
 }
 
 // Halt finishes the target, or else the transactions that were begun. It then seals the log if a write may still be in
-// flight, and stores the last mirrored offset. It does not contact the source, and is idempotent. It reports whether the
-// destination still has the topic that was mirrored into.
-func (p *Partition) Halt(ctx context.Context, target Target) (bool, error) {
+// flight, and stores the last mirrored offset, with the plan of [Partition.LeaveGap] if failingOver holds. It does not
+// contact the source, and is idempotent. It reports whether the destination still has the topic that was mirrored into.
+func (p *Partition) Halt(ctx context.Context, target Target, failingOver bool) (bool, error) {
 	p.retrier.healthy()
 	if p.Record().Stop != nil {
 		return true, nil
@@ -364,7 +364,7 @@ func (p *Partition) Halt(ctx context.Context, target Target) (bool, error) {
 		if err := p.stopper.seal(ctx); err != nil {
 			return err
 		}
-		return p.stopper.storeStop(ctx, ended)
+		return p.stopper.storeStop(ctx, ended, failingOver)
 	})
 	if _, gone := errors.AsType[*state.Failure](err); gone {
 		var stop state.Stop
@@ -384,7 +384,7 @@ func (p *Partition) LeaveGap(ctx context.Context, failingOver bool) error {
 		p.gapper.giveUpAt = time.Now().Add(GapWithin)
 	}
 	if p.Record().Stop.Gap == nil && wanted() {
-		if err := p.gapper.plan(ctx, p.topic.Settings().OffsetGap); err != nil {
+		if err := p.gapper.plan(ctx); err != nil {
 			return err
 		}
 	}

@@ -67,7 +67,7 @@ var safeguards = []safeguard{
 	{"the search for foreign writes", intruders, "position.go", "floor := max(start, record.Adopted)", "if $off { return from, nil }; $code"},
 	{"the fence before repeats", changes, "repeats.go", "p.writer.NeedsFence() && record.Padded", "$code && !$off"},
 	{"the stored range of the repeats", failover, "repeats.go", "p.last = batch", "if $off { return nil }; $code"},
-	{"the seal of a stop", failover, "partition.go", "if err := p.stopper.seal(ctx)", "if $off { return p.stopper.storeStop(ctx, ended) }; $code"},
+	{"the seal of a stop", failover, "partition.go", "if err := p.stopper.seal(ctx)", "if $off { return p.stopper.storeStop(ctx, ended, failingOver) }; $code"},
 	{"the end of a window at an error", windows, "../kafka/write.go", "return got.err == nil &&", "return $off || got.err == nil &&"},
 	{"the end of a window at another offset", intruders, "../kafka/write.go", "got.value.BaseOffset == w.batch().Offset", "($code || $off)"},
 	{"the recent batch before a window", gapless, windowFile, "r.anchor.timestamp.After(oldest)", "$code || $off"},

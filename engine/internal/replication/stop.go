@@ -44,7 +44,7 @@ func (s *stopper) seal(ctx context.Context) error {
 	return nil
 }
 
-func (s *stopper) storeStop(ctx context.Context, ended finished) error {
+func (s *stopper) storeStop(ctx context.Context, ended finished, failingOver bool) error {
 	at, err := s.verifier.readPosition(ctx)
 	if err == nil && !s.verifier.verified(at) {
 		err = s.checkForeignWritesBriefly(ctx, at)
@@ -74,7 +74,10 @@ func (s *stopper) storeStop(ctx context.Context, ended finished) error {
 	}
 	stop.Incomparable = record.Failure.Incomparable()
 	s.status.noteSource(&stop, foreign == nil && record.LeftOut == nil && (record.Failure == nil || !record.Failure.Cause.NeedsRebuild()))
-	return s.record.transition(ctx, lifecycle.Stop, func(r *state.Partition) { r.Stop = &stop })
+	if failingOver {
+		stop.Gap = s.gapAfter(stop.LogEnd)
+	}
+	return s.record.transition(ctx, lifecycle.Stop, stopAt(stop))
 }
 
 // uncheckedFrom returns the offset from which only batches count as mirrored. A marker there may be the seal, or may

@@ -25,17 +25,21 @@ func startSites(b *testing.B) (primary, standby *kafkatest.Cluster) {
 }
 
 // BenchmarkOffsetGap times a failover with a gap of 10 s, of 1,000 partitions that take 20,000 records/s in all.
-// The brokers are new for the first one, and their JVMs compile the code for markers on the same cores meanwhile.
+// The brokers are new for the first one, and their JVMs compile its code on the same cores meanwhile. The target is for the second.
 func BenchmarkOffsetGap(b *testing.B) {
 	src, dst := startSites(b)
 	engine := enginetest.Start(b, dst, enginetest.Options{RealDefaults: true})
-	for _, round := range []string{"first", "second"} {
-		b.Run(round, func(b *testing.B) { failOverWithAGap(b, src, engine, round) })
-	}
+	b.Run("new", func(b *testing.B) { failOverWithAGap(b, src, dst, engine, "new") })
+	b.Run("warm", func(b *testing.B) {
+		const target = 10 * time.Second
+		if took := failOverWithAGap(b, src, dst, engine, "warm"); took > target {
+			b.Errorf("the failover took %s, and the target is %s", took, target)
+		}
+	})
 }
 
-func failOverWithAGap(b *testing.B, src *kafkatest.Cluster, engine *enginetest.Engine, round string) {
-	const topics, partitions, perSecond, loadLasts, target = 100, 10, 20, 40 * time.Second, 10 * time.Second
+func failOverWithAGap(b *testing.B, src, dst *kafkatest.Cluster, engine *enginetest.Engine, round string) time.Duration {
+	const topics, partitions, perSecond, loadLasts = 100, 10, 20, 40 * time.Second
 	names := make([]string, topics)
 	for i := range names {
 		names[i] = fmt.Sprintf("%s-%d", round, i)
@@ -47,9 +51,15 @@ func failOverWithAGap(b *testing.B, src *kafkatest.Cluster, engine *enginetest.E
 		m.WaitState(b, name, api.StateMirroring)
 	}
 	producer := src.Client(b, kgo.ManualFlushing(), kgo.MaxBufferedRecords(2*topics*partitions*perSecond))
-	began := time.Now()
+	// New brokers stall the first writes for seconds. A load that made up for that would peak far above its rate, and the gap follows the peak.
+	var began time.Time
+	var steady time.Duration
 	for second := range int(loadLasts / time.Second) {
-		time.Sleep(time.Until(began.Add(time.Duration(second) * time.Second)))
+		time.Sleep(time.Until(began.Add(time.Second)))
+		if second >= int(loadLasts/time.Second)/2 {
+			steady += time.Since(began)
+		}
+		began = time.Now()
 		for i := range int32(topics * partitions) {
 			for _, r := range kafkatest.Records(names[i/partitions], i%partitions, perSecond) {
 				producer.Produce(b.Context(), r, nil)
@@ -57,9 +67,11 @@ func failOverWithAGap(b *testing.B, src *kafkatest.Cluster, engine *enginetest.E
 		}
 		must.Succeed(b, producer.Flush(b.Context()))
 	}
-	b.ReportMetric(topics*partitions*perSecond*loadLasts.Seconds()/max(time.Since(began), loadLasts).Seconds(), "records/s")
+	rate := topics * partitions * perSecond * (loadLasts / 2).Seconds() / steady.Seconds()
+	if b.ReportMetric(rate, "records/s"); rate < 0.98*topics*partitions*perSecond {
+		b.Fatalf("the source took only %.0f records/s in the second half of the load", rate)
+	}
 	src.Kill()
-	defer src.Restart(b)
 
 	began = time.Now()
 	result := m.Put(b, inState(spec, api.Stopped))
@@ -78,9 +90,16 @@ func failOverWithAGap(b *testing.B, src *kafkatest.Cluster, engine *enginetest.E
 	b.ReportMetric(took.Seconds(), "s/failover")
 	b.ReportMetric(float64(result.Plan.GapSeconds), "planned-s")
 	b.ReportMetric(float64(skipped), "offsets")
-	if _, incomplete := enginetest.FindProblem(status, api.ProblemGapIncomplete, ""); incomplete || took > target {
-		b.Errorf("the failover took %s, and the target is %s; %d offsets were skipped, and the problems are %v", took, target, skipped, status.Problems)
+	if _, incomplete := enginetest.FindProblem(status, api.ProblemGapIncomplete, ""); incomplete {
+		b.Errorf("the problems are %v", status.Problems)
 	}
+	m.Delete(b, api.Options{})
+	src.Restart(b)
+	for _, cluster := range []*kafkatest.Cluster{src, dst} {
+		_, err := cluster.Admin(b).DeleteTopics(b.Context(), names...)
+		must.Succeed(b, err)
+	}
+	return took
 }
 
 // BenchmarkFailback counts what a failback copies of 5 GB, where the old primary has a tail and the new one 20 MB more.
