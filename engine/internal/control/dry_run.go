@@ -100,13 +100,7 @@ func (r *DryRun) AlignmentOffsets(ctx context.Context, topics []string) (int64, 
 
 // GapWarnings says what filling the gaps in the rest of the topics' logs will take, where that matters.
 func (r *DryRun) GapWarnings(ctx context.Context, topics []string) []api.Warning {
-	changes := r.selectTopics(topics)
-	for _, t := range changes {
-		if claim, ok := r.clusters.records.claim(t.claim.Name); ok && claim.MirrorID == r.change.mirror.ID {
-			t.claim = claim
-		}
-	}
-	return r.clusters.surveyGaps(ctx, r.change, changes)
+	return r.clusters.surveyGaps(ctx, r.change, r.claimedTopics(topics))
 }
 
 func (r *DryRun) selectTopics(topics []string) []*topicChange {
