@@ -94,6 +94,20 @@ func TestARebuildRefusesATopicThatProductionWritesToUnlessItIsForced(t *testing.
 	refused(t, err, api.CodeInUse, "forces nothing")
 }
 
+func TestCreateRebuildsATopicInUseOnlyIfItIsForced(t *testing.T) {
+	t.Parallel()
+	p, back, _ := drilled(t)
+	own := write(t, p.src, p.topic, 1)
+	open := kafkatest.Records(p.topic, 0, 2)
+	p.src.Transactor(t).Produce(t, open)
+	back.Name = "forced"
+	create := []string{"create", "--mirror", back.Name, "--source-bootstrap-server", p.dst.Bootstrap(), "--topics", p.topic, "--rebuild"}
+	must.Mention(t, back.Engine.TryCLI(t, create...).Stderr, "open transaction", "--force-rebuild")
+	back.Engine.CLI(t, append(create, "--force-rebuild", p.topic)...)
+	back.WaitCaughtUp(t, p.dst, p.topic)
+	savedAre(t, p.src, p.topic, slices.Concat(own, open))
+}
+
 func TestARebuildsPlanCountsItsWorkAndNamesTheReaders(t *testing.T) {
 	t.Parallel()
 	p, _ := diverged(t)
