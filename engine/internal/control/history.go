@@ -8,10 +8,10 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka/lookup"
 )
 
-// warnOfLostHistory says which older records a topic loses by becoming a copy of a source that keeps less. In a failback,
-// no other cluster has them. It refuses nothing.
+// warnOfLostHistory says which older records an adopted topic loses by becoming a copy of a source that keeps less. In a
+// failback, no other cluster has them. It refuses nothing.
 func (r *clusterReview) warnOfLostHistory(ctx context.Context, c *changeSet) error {
-	topics := c.where(func(t *topicChange) bool { return t.starts() && t.adopted() || t.rebuild })
+	topics := c.where(func(t *topicChange) bool { return t.starts() && t.adopted() })
 	if len(topics) == 0 || c.source == nil {
 		return nil
 	}
@@ -21,32 +21,25 @@ func (r *clusterReview) warnOfLostHistory(ctx context.Context, c *changeSet) err
 	}
 	changes := make([]*settingsChange, len(topics))
 	for i, t := range topics {
-		changes[i] = &settingsChange{name: t.claim.Name, after: c.specOf(t), rebuilt: t.rebuild}
+		changes[i] = &settingsChange{name: t.claim.Name, after: c.specOf(t)}
 	}
 	if err := r.previewSettings(ctx, c, changes); err != nil {
 		return err
 	}
-	adopted, rebuilt := alike{}, alike{}
-	for _, s := range changes {
-		lost := adopted
-		if s.rebuilt {
-			lost = rebuilt
-		}
-		if older[s.name] > 0 && (s.rebuilt || s.effect.FollowsStart) {
+	lost := alike{}
+	for i, s := range changes {
+		// A topic that a restart merely resumes has followed the source's log start before.
+		if older[s.name] > 0 && s.effect.FollowsStart && topics[i].stored == nil {
 			lost.add(fmt.Sprintf("%d offsets below the source's log start", older[s.name]), s)
 		}
 		for _, change := range s.effect.Inherited {
 			lost.add("the source's "+change.String(), s)
 		}
 	}
-	if len(adopted) > 0 {
+	if len(lost) > 0 {
 		c.warn(api.Warning{Summary: "Adopted topics will lose older records", Irreversible: true, Detail: fmt.Sprintf(
 			"A copy follows its source's retention and log start, so the destination deletes records that the source does not have: %s. "+
-				"To keep them, put the destination's present limits into config_overrides, with a retention.ms that is longer than the source's.", adopted)})
-	}
-	if len(rebuilt) > 0 {
-		c.warn(api.Warning{Summary: "Rebuilt topics will lose older records", Irreversible: true, Detail: fmt.Sprintf(
-			"A rebuild copies only what the source still has, and takes its retention: %s. Save the older records first if you need them.", rebuilt)})
+				`To keep them, add "retention.*" to configs.exclude.`, lost)})
 	}
 	return nil
 }

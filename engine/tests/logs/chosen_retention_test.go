@@ -199,27 +199,31 @@ func TestAFailbackSaysWhichOlderRecordsTheOldPrimaryLoses(t *testing.T) {
 	forward.Run(t, api.CommandPromote)
 
 	back := enginetest.Start(t, primary, enginetest.Options{StateTopic: forward.Engine.Options.StateTopic}).CreateMirror(t, enginetest.Spec(standby))
-	plan := func(topic string, spec api.TopicSpec) api.Result {
-		result, err := back.Engine.API(t).PutTopic(t.Context(), back.Name, topic, spec, api.Options{DryRun: true})
+	plan := func(topic string) api.Result {
+		result, err := back.Engine.API(t).PutTopic(t.Context(), back.Name, topic, api.TopicSpec{}, api.Options{DryRun: true})
 		must.Succeed(t, err)
 		return result
 	}
 	const loses = "will lose older records"
-	warning := requireWarning(t, plan(brief, api.TopicSpec{}), loses, brief, "retention.ms of 3600000 in place of 604800000", "config_overrides")
+	warning := requireWarning(t, plan(brief), loses, brief, "retention.ms of 3600000 in place of 604800000", "configs.exclude")
 	requireEqual(t, "whether the loss is irreversible", true, warning.Irreversible)
-	requireWarning(t, plan(late, api.TopicSpec{}), loses, late, "100 offsets below the source's log start")
+	requireWarning(t, plan(late), loses, late, "100 offsets below the source's log start")
 
-	keeping := api.TopicSpec{}.WithOverrides(api.ConfigOverrides{"retention.ms": "700000000"})
-	for _, result := range []api.Result{back.PutTopic(t, whole, api.TopicSpec{}), back.PutTopic(t, brief, keeping), back.PutTopic(t, late, keeping)} {
+	spec := enginetest.Spec(standby)
+	spec.Configs.Exclude = []string{"retention.*"}
+	keeping := back.Engine.CreateMirror(t, spec)
+	for _, result := range []api.Result{back.PutTopic(t, whole, api.TopicSpec{}), keeping.PutTopic(t, brief, api.TopicSpec{}), keeping.PutTopic(t, late, api.TopicSpec{})} {
 		if slices.ContainsFunc(result.Plan.Warnings, func(w api.Warning) bool { return strings.Contains(w.Summary, loses) }) {
 			t.Errorf("a failback that deletes nothing has the warnings %+v", result.Plan.Warnings)
 		}
 	}
 	// A refresh has come once another topic has followed the source's log start.
-	waitCopied(t, back, standby, late)
+	waitCopied(t, keeping, standby, late)
+	waitCopied(t, keeping, standby, brief)
 	for _, start := range []int64{10, 20} {
 		standby.DeleteRecords(t, whole, 0, start)
 		waitStart(t, primary, whole, start)
 	}
-	requireEqual(t, "the log start of a topic with the override that the plan advises", 0, primary.StartOffsets(t, late)[0])
+	requireEqual(t, "the log start under the exclusion that the plan advises", 0, primary.StartOffsets(t, late)[0])
+	requireEqual(t, "whether the shorter retention was copied", false, primary.TopicConfigs(t, brief)["retention.ms"] == anHour)
 }
