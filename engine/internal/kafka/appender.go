@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -94,7 +95,7 @@ func (acks Acks) produce(ctx context.Context, to connection, writes []*write) (r
 		}
 	})
 	if err != nil {
-		return reply{}, err
+		return reply{answers: answers}, err
 	}
 	resp, _ := got.(*kmsg.ProduceResponse)
 	for _, t := range resp.Topics {
@@ -116,11 +117,13 @@ func (acks Acks) ping(ctx context.Context, to connection) (time.Duration, error)
 
 func mark(ctx context.Context, to connection, writes []*write) (reply, error) {
 	req := kmsg.NewPtrWriteTxnMarkersRequest()
-	last := writes[len(writes)-1]
-	defer cutIfUnanswerable(ctx, to, last.cluster, last.Leader)()
+	var last atomic.Pointer[write]
+	last.Store(writes[len(writes)-1])
+	defer cutIfUnanswerable(ctx, to, last.Load)()
 	got, answers, err := to.write(ctx, req, writes, func(writes []*write) {
 		req.Markers = make([]kmsg.WriteTxnMarkersRequestMarker, 0, totalWeight(writes))
 		for _, w := range writes {
+			last.Store(w)
 			marker := kmsg.WriteTxnMarkersRequestMarker{
 				ProducerID: w.markers.ProducerID, ProducerEpoch: w.markers.Epoch, CoordinatorEpoch: int32(w.markers.Epoch),
 				Topics: []kmsg.WriteTxnMarkersRequestMarkerTopic{{Topic: w.Topic, Partitions: []int32{w.Partition}}},
@@ -131,7 +134,7 @@ func mark(ctx context.Context, to connection, writes []*write) (reply, error) {
 		}
 	})
 	if err != nil {
-		return reply{}, err
+		return reply{answers: answers}, err
 	}
 	resp, _ := got.(*kmsg.WriteTxnMarkersResponse)
 	for _, m := range resp.Markers {

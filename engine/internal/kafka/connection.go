@@ -120,7 +120,7 @@ func (c connection) write(ctx context.Context, req kmsg.Request, writes []*write
 	return resp, answers, err
 }
 
-// cutIfUnanswerable watches a WriteTxnMarkers request whose last marker is for the partition, until stop is called.
+// cutIfUnanswerable watches a WriteTxnMarkers request until stop is called. last returns its last write.
 //
 // Kafka (3.9 and 4.4 alike) replies when the last append completes, or when it has skipped every marker. If it skips
 // the last one, because it no longer has the partition, and the others are complete by then, it never replies and
@@ -128,13 +128,14 @@ func (c connection) write(ctx context.Context, req kmsg.Request, writes []*write
 //
 // The cut is safe because it concludes nothing. Every marker of the request ends as an unacknowledged write, as on
 // any lost connection: none is sent again, and each partition reads its log end, and fences unless its markers are there.
-func cutIfUnanswerable(ctx context.Context, to connection, cluster *Cluster, last Leader) (stop func()) {
+func cutIfUnanswerable(ctx context.Context, to connection, last func() *write) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	done := make(chan struct{})
 	timer := time.AfterFunc(unansweredAfter, func() {
 		defer close(done)
 		for ctx.Err() == nil {
-			_, err := cluster.Offset(ctx, last, lookup.HighWatermark)
+			w := last()
+			_, err := w.cluster.Offset(ctx, w.Leader, lookup.HighWatermark)
 			if _, refused := errors.AsType[*kerr.Error](err); refused && ctx.Err() == nil {
 				to.client.Cut(to.broker)
 				return

@@ -231,7 +231,7 @@ func (r *rebuilder) refuse(ctx context.Context) error {
 		return err
 	}
 	r.usage.writes = nil
-	r.partitions.load(r.records.partitions(), !r.partitions.some((*replication.Partition).InFlight))
+	r.partitions.load(r.records.partitions(), !r.partitions.some((*replication.Partition).Lingers))
 	r.log.Error("refused to rebuild the topic", "error", r.refusal)
 	if !r.records.copy().Writable {
 		return nil

@@ -114,7 +114,7 @@ func (r *Runner) Run(ctx context.Context) (cleanHandover bool) {
 		reconciling.Wait()
 	}
 	r.topic.partitions.close()
-	return !r.rebuilder.deleting() && !r.topic.partitions.some((*replication.Partition).InFlight)
+	return !r.rebuilder.deleting() && !r.topic.partitions.some((*replication.Partition).Lingers)
 }
 
 // reconcile takes one step after another until ctx ends. After an error it backs off, and begins a new pass.

@@ -179,8 +179,14 @@ func (p *Partition) Close() { p.holder.release() }
 // Fire changes the state that the partition shows, and stores nothing. An illegal event is an error.
 func (p *Partition) Fire(event lifecycle.Event) error { return p.record.fire(event) }
 
-// InFlight reports that an unacknowledged write may still reach the broker, so that a next owner must allow for it.
-func (p *Partition) InFlight() bool { return p.writer.Lingers() > 0 }
+// InFlight reports that an unacknowledged write may still reach the log.
+func (p *Partition) InFlight() bool { return p.writer.InFlight() }
+
+// Lingers reports a write that whoever copies next must allow for. Beside one in flight, that is one which a later batch
+// has passed: the broker would store it again after old records had made it expire the producer.
+func (p *Partition) Lingers() bool {
+	return p.InFlight() || p.writer.Lingers() > 0 && p.Record().Stop == nil
+}
 
 // RequestCheck asks a copying partition to check both logs.
 func (p *Partition) RequestCheck() { p.copier.requestCheck() }
