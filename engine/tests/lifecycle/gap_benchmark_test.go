@@ -39,7 +39,7 @@ func BenchmarkOffsetGap(b *testing.B) {
 }
 
 func failOverWithAGap(b *testing.B, src, dst *kafkatest.Cluster, engine *enginetest.Engine, round string) time.Duration {
-	const topics, partitions, perSecond, loadLasts = 100, 10, 20, 40 * time.Second
+	const topics, partitions, perSecond = 100, 10, 20
 	names := make([]string, topics)
 	for i := range names {
 		names[i] = fmt.Sprintf("%s-%d", round, i)
@@ -50,37 +50,17 @@ func failOverWithAGap(b *testing.B, src, dst *kafkatest.Cluster, engine *enginet
 	for _, name := range names {
 		m.WaitState(b, name, api.StateMirroring)
 	}
-	producer := src.Client(b, kgo.ManualFlushing(), kgo.MaxBufferedRecords(2*topics*partitions*perSecond))
-	// New brokers stall the first writes for seconds. A load that made up for that would peak far above its rate, and the gap follows the peak.
-	var began time.Time
-	var steady time.Duration
-	for second := range int(loadLasts / time.Second) {
-		time.Sleep(time.Until(began.Add(time.Second)))
-		if second >= int(loadLasts/time.Second)/2 {
-			steady += time.Since(began)
-		}
-		began = time.Now()
-		for i := range int32(topics * partitions) {
-			for _, r := range kafkatest.Records(names[i/partitions], i%partitions, perSecond) {
-				producer.Produce(b.Context(), r, nil)
-			}
-		}
-		must.Succeed(b, producer.Flush(b.Context()))
-	}
-	rate := topics * partitions * perSecond * (loadLasts / 2).Seconds() / steady.Seconds()
-	if b.ReportMetric(rate, "records/s"); rate < 0.98*topics*partitions*perSecond {
-		b.Fatalf("the source took only %.0f records/s in the second half of the load", rate)
-	}
+	written := loadSteadily(b, src, names, partitions, perSecond)
 	src.Kill()
 
-	began = time.Now()
+	began := time.Now()
 	result := m.Put(b, inState(spec, api.Stopped))
 	took := time.Since(began)
 	var skipped int64
 	status := m.Status(b)
 	for _, topic := range status.Topics {
 		for _, p := range topic.Partitions {
-			if p.OffsetGap == nil || p.OffsetGap.To <= perSecond*int64(loadLasts/time.Second) {
+			if p.OffsetGap == nil || p.OffsetGap.To <= written {
 				b.Fatalf("%s-%d has the gap %v", p.Topic, p.Partition, p.OffsetGap)
 			}
 			skipped += p.OffsetGap.To - p.OffsetGap.From
@@ -100,6 +80,33 @@ func failOverWithAGap(b *testing.B, src, dst *kafkatest.Cluster, engine *enginet
 		must.Succeed(b, err)
 	}
 	return took
+}
+
+// loadSteadily writes to every partition once a second, for 40 s and until the last 20 s have kept that pace. It returns
+// the records of one partition. It never makes up for a stall, which would raise the peak that the gap follows.
+func loadSteadily(b *testing.B, cluster *kafkatest.Cluster, topics []string, partitions int32, perSecond int) int64 {
+	const shortest, longest, judged = 40, 120, 20
+	total := len(topics) * int(partitions) * perSecond
+	producer := cluster.Client(b, kgo.ManualFlushing(), kgo.MaxBufferedRecords(2*total))
+	var began [longest]time.Time
+	for second := range longest {
+		began[second] = time.Now()
+		for _, topic := range topics {
+			for p := range partitions {
+				for _, r := range kafkatest.Records(topic, p, perSecond) {
+					producer.Produce(b.Context(), r, nil)
+				}
+			}
+		}
+		must.Succeed(b, producer.Flush(b.Context()))
+		if pace := judged / began[second].Sub(began[max(second-judged, 0)]).Seconds(); second >= shortest && pace >= 0.98 {
+			b.ReportMetric(pace*float64(total), "records/s")
+			return int64((second + 1) * perSecond)
+		}
+		time.Sleep(time.Until(began[second].Add(time.Second)))
+	}
+	b.Fatalf("the source never took %d records/s for %d s", total, judged)
+	return 0
 }
 
 // BenchmarkFailback counts what a failback copies of 5 GB, where the old primary has a tail and the new one 20 MB more.
