@@ -25,21 +25,17 @@ func startSites(b *testing.B) (primary, standby *kafkatest.Cluster) {
 }
 
 // BenchmarkOffsetGap times a failover with a gap of 10 s, of 1,000 partitions that take 20,000 records/s in all.
-// The brokers are new for the first one, and their JVMs compile its code on the same cores meanwhile. The target is for the second.
+// The brokers are new for the first one, and their JVMs compile its code on the same cores meanwhile.
 func BenchmarkOffsetGap(b *testing.B) {
 	src, dst := startSites(b)
 	engine := enginetest.Start(b, dst, enginetest.Options{RealDefaults: true})
-	b.Run("new", func(b *testing.B) { failOverWithAGap(b, src, dst, engine, "new") })
-	b.Run("warm", func(b *testing.B) {
-		const target = 10 * time.Second
-		if took := failOverWithAGap(b, src, dst, engine, "warm"); took > target {
-			b.Errorf("the failover took %s, and the target is %s", took, target)
-		}
-	})
+	for _, round := range []string{"new", "warm"} {
+		b.Run(round, func(b *testing.B) { failOverWithAGap(b, src, dst, engine, round) })
+	}
 }
 
-func failOverWithAGap(b *testing.B, src, dst *kafkatest.Cluster, engine *enginetest.Engine, round string) time.Duration {
-	const topics, partitions, perSecond = 100, 10, 20
+func failOverWithAGap(b *testing.B, src, dst *kafkatest.Cluster, engine *enginetest.Engine, round string) {
+	const topics, partitions, perSecond, target = 100, 10, 20, 10 * time.Second
 	names := make([]string, topics)
 	for i := range names {
 		names[i] = fmt.Sprintf("%s-%d", round, i)
@@ -70,8 +66,8 @@ func failOverWithAGap(b *testing.B, src, dst *kafkatest.Cluster, engine *enginet
 	b.ReportMetric(took.Seconds(), "s/failover")
 	b.ReportMetric(float64(result.Plan.GapSeconds), "planned-s")
 	b.ReportMetric(float64(skipped), "offsets")
-	if _, incomplete := enginetest.FindProblem(status, api.ProblemGapIncomplete, ""); incomplete {
-		b.Errorf("the problems are %v", status.Problems)
+	if _, incomplete := enginetest.FindProblem(status, api.ProblemGapIncomplete, ""); incomplete || took > target {
+		b.Errorf("the failover took %s, and the target is %s; %d offsets were skipped, and the problems are %v", took, target, skipped, status.Problems)
 	}
 	m.Delete(b, api.Options{})
 	src.Restart(b)
@@ -79,7 +75,6 @@ func failOverWithAGap(b *testing.B, src, dst *kafkatest.Cluster, engine *enginet
 		_, err := cluster.Admin(b).DeleteTopics(b.Context(), names...)
 		must.Succeed(b, err)
 	}
-	return took
 }
 
 // loadSteadily writes to every partition once a second, for 40 s and until the last 20 s have kept that pace. It returns
