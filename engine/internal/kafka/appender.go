@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -19,7 +20,9 @@ const (
 	// replyTimeout outlasts the 30 s after which a broker answers for markers that it could not replicate.
 	replyTimeout   = 35 * time.Second
 	maxProduceSize = 4 << 20
-	maxMarkers     = 4 * MaxMarkers
+	// maxMarkers is large enough that a leader spends its time on an offset gap's markers rather than on waiting for its
+	// followers. It keeps each one in memory until that is replicated.
+	maxMarkers = 16 * MaxMarkers
 )
 
 var (
@@ -117,6 +120,8 @@ func (acks Acks) ping(ctx context.Context, to connection) (time.Duration, error)
 
 func mark(ctx context.Context, to connection, writes []*write) (reply, error) {
 	req := kmsg.NewPtrWriteTxnMarkersRequest()
+	// A broker stores markers in their order, so those with a deadline must not follow a long run of others.
+	writes = slices.SortedStableFunc(slices.Values(writes), func(a, b *write) int { return b.markers.SendBy.Compare(a.markers.SendBy) })
 	var last atomic.Pointer[write]
 	last.Store(writes[len(writes)-1])
 	defer cutIfUnanswerable(ctx, to, last.Load)()

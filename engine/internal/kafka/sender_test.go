@@ -150,6 +150,29 @@ func TestOneConnectionThatHangsDoesNotHoldUpOtherPartitions(t *testing.T) {
 	})
 }
 
+// markerBroker notes the partition of a request's first marker.
+type markerBroker struct {
+	WriteClient
+	first int32
+}
+
+func (b *markerBroker) Write(_ context.Context, _ int32, req kmsg.Request, _ func()) (kmsg.Response, error) {
+	markers, _ := req.(*kmsg.WriteTxnMarkersRequest)
+	b.first = markers.Markers[0].Topics[0].Partitions[0]
+	return kmsg.NewPtrWriteTxnMarkersResponse(), nil
+}
+
+func TestAMarkerWithADeadlineGoesBeforeARunOfOthers(t *testing.T) {
+	broker := new(markerBroker)
+	_, err := mark(t.Context(), connection{client: broker}, []*write{
+		{Leader: Leader{TopicPartition: TopicPartition{"orders", 0}}, markers: Markers{Count: MaxMarkers}},
+		{Leader: Leader{TopicPartition: TopicPartition{"orders", 1}}, markers: Markers{Count: 1, SendBy: time.Now().Add(time.Hour)}},
+	})
+	if must.Succeed(t, err); broker.first != 1 {
+		t.Errorf("the request begins with a marker of partition %d", broker.first)
+	}
+}
+
 func TestALeaseThatEndsWhileTheClientConnectsStopsTheWrite(t *testing.T) {
 	t.Parallel()
 	fake, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "orders"))

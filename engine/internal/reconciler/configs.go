@@ -26,20 +26,32 @@ type configs struct {
 
 // apply sets the topic's stored config overrides and, with follow, the source's configs.
 func (c *configs) apply(ctx context.Context, follow bool) error {
+	return c.request(ctx, configsync.Request{Follow: follow})
+}
+
+// restore ends the temporary overrides. It leaves that to the stop's next commit, since the originals are stored, and setting them twice does no harm.
+func (c *configs) restore(ctx context.Context) error {
+	c.records.stage(func(c *state.Copy) { c.Hold = state.HoldNone })
+	return c.request(ctx, configsync.Request{Note: func(applied state.ConfigLedger) {
+		c.records.stage(func(c *state.Copy) { c.Configs = applied })
+	}})
+}
+
+// request completes a request from the topic's records, and applies it.
+func (c *configs) request(ctx context.Context, req configsync.Request) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	copied, spec := c.records.copy(), c.records.copySpec()
-	result, err := c.task.Apply(ctx, configsync.Request{
-		Topic: c.records.claim.Name, Spec: spec, Follow: follow, Profile: copied.Hold, BatchBytes: c.batchBytes,
-		Applied: copied.Configs, Valid: c.records.lease.Valid,
-		Save: func(applied state.ConfigLedger) error {
-			return c.records.edit(ctx, func(c *state.Copy) { c.Configs = applied })
-		},
-	})
+	copied := c.records.copy()
+	req.Topic, req.Spec, req.Valid = c.records.claim.Name, c.records.copySpec(), c.records.lease.Valid
+	req.Profile, req.Applied, req.BatchBytes = copied.Hold, copied.Configs, c.batchBytes
+	req.Save = func(applied state.ConfigLedger) error {
+		return c.records.edit(ctx, func(c *state.Copy) { c.Configs = applied })
+	}
+	result, err := c.task.Apply(ctx, req)
 	if err != nil {
 		return err
 	}
-	if c.chosen = spec.ConfigOverrides; !follow {
+	if c.chosen = req.Spec.ConfigOverrides; !req.Follow {
 		result.Untiered = c.last().Untiered
 	}
 	c.result.Store(&result)

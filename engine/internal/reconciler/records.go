@@ -2,6 +2,8 @@ package reconciler
 
 import (
 	"context"
+	"slices"
+	"sync/atomic"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka"
@@ -16,11 +18,36 @@ type records struct {
 	home  state.Home
 	view  *state.View
 	lease state.Lease
+	// staged holds the changes of [records.stage] that no commit has stored yet, or nil.
+	staged atomic.Pointer[[]func(*state.Copy)]
 }
 
 func (r *records) copy() state.Copy {
+	staged := r.staged.Load()
 	copied, _ := state.Copies.Get(r.view, r.home, "")
+	applyAll(staged, &copied)
 	return copied
+}
+
+// stage saves a commit: its change shows at once, and is stored by the next update. The end of the pass discards it, as a
+// crash does, so it must be one that the next pass makes again. Only the runner's own goroutine may call it.
+func (r *records) stage(change func(*state.Copy)) {
+	var earlier []func(*state.Copy)
+	if staged := r.staged.Load(); staged != nil {
+		earlier = slices.Clip(*staged)
+	}
+	r.staged.Store(new(append(earlier, change)))
+}
+
+func (r *records) discardStaged() { r.staged.Store(nil) }
+
+func applyAll(changes *[]func(*state.Copy), to *state.Copy) {
+	if changes == nil {
+		return
+	}
+	for _, change := range *changes {
+		change(to)
+	}
 }
 
 func (r *records) partitions() []state.Partition { return r.view.Partitions(r.claim.Name) }
@@ -56,15 +83,21 @@ func (r *records) edit(ctx context.Context, change func(*state.Copy)) error {
 
 // update changes that record and any others in one transaction.
 func (r *records) update(ctx context.Context, change func(*state.Tx, *state.Copy)) error {
-	return kafka.Destination.Wrap("store the topic's state", r.lease.Update(ctx, func(tx *state.Tx) error {
+	staged := r.staged.Load()
+	err := r.lease.Update(ctx, func(tx *state.Tx) error {
 		copied, _ := state.Copies.Get(tx, r.home, "")
+		applyAll(staged, &copied)
 		change(tx, &copied)
 		if mirror := r.mirror(); mirror.ID == r.claim.MirrorID && !r.view.Ahead(r.claim.Name, mirror) {
 			copied.Seen = state.MirrorVersion{ID: mirror.ID, Generation: mirror.Generation}
 		}
 		state.Copies.Put(tx, r.home, "", copied)
 		return nil
-	}))
+	})
+	if err == nil {
+		r.staged.CompareAndSwap(staged, nil)
+	}
+	return kafka.Destination.Wrap("store the topic's state", err)
 }
 
 // replacePartitions removes the old records and writes the new ones.

@@ -45,10 +45,7 @@ func (endlessLease) Over() <-chan struct{} { return nil }
 func newRig(t *testing.T) *rig {
 	r := &rig{source: kafkatest.Fake(t, "source"), destination: kafkatest.Fake(t, "destination"), store: statetest.New()}
 	r.source.CreateTopic(t, topicName, 2)
-	spec := api.MirrorSpec{RefreshInterval: "100ms", PromoteQuietPeriod: "20ms"}.WithDefaults()
-	r.store.Put(func(tx *state.Tx) {
-		state.Mirrors.Put(tx, state.MirrorHome("dr"), "", state.Mirror{Name: "dr", ID: "id", Generation: 1, SourceClusterID: "source", Spec: spec})
-	})
+	r.putMirror(api.MirrorSpec{RefreshInterval: "100ms", PromoteQuietPeriod: "20ms"})
 	lease, _ := r.store.Lease(state.TopicHome(topicName))
 	log := slog.New(slog.DiscardHandler)
 	r.config = Config{
@@ -58,6 +55,12 @@ func newRig(t *testing.T) *rig {
 	r.changeClaim(func(*state.Topic) {})
 	r.takeOver(true)
 	return r
+}
+
+func (r *rig) putMirror(spec api.MirrorSpec) {
+	r.store.Put(func(tx *state.Tx) {
+		state.Mirrors.Put(tx, state.MirrorHome("dr"), "", state.Mirror{Name: "dr", ID: "id", Generation: 1, SourceClusterID: "source", Spec: spec.WithDefaults()})
+	})
 }
 
 func (r *rig) connect(t *testing.T, log *slog.Logger) Mirror {

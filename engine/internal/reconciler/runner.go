@@ -122,6 +122,7 @@ func (r *Runner) reconcile(ctx context.Context, g goal) {
 	var observed lifecycle.Observed
 	var retries timing.Backoff
 	defer r.topic.status.begin(g)()
+	defer r.topic.records.discardStaged()
 	for ctx.Err() == nil {
 		step := lifecycle.NextStep(r.topic.describe(g, observed))
 		found, err := r.take(ctx, step, g, observed)
@@ -132,6 +133,7 @@ func (r *Runner) reconcile(ctx context.Context, g goal) {
 			continue
 		}
 		observed = lifecycle.Observed{}
+		r.topic.records.discardStaged()
 		wait := retries.Fail()
 		if retries.Notable() {
 			r.topic.log.Warn("cannot reach the topic's desired state yet", "state", g.desired, "step", step, "attempt", retries.Attempts(), "error", err)
@@ -172,8 +174,8 @@ func (r *Runner) act(ctx context.Context, step lifecycle.Step, g goal, observed 
 		return r.adopter.refuse(ctx)
 	case lifecycle.CreateOrAdopt:
 		return r.adopter.createOrAdopt(ctx)
-	case lifecycle.GrantWrites, lifecycle.RevokeWrites:
-		return t.setWritable(ctx, step == lifecycle.GrantWrites)
+	case lifecycle.RevokeWrites:
+		return t.revokeWrites(ctx)
 	case lifecycle.GrowTopic:
 		return r.copier.refresher.grow(ctx)
 	case lifecycle.FailPartitions:
@@ -203,6 +205,8 @@ func (r *Runner) act(ctx context.Context, step lifecycle.Step, g goal, observed 
 		return r.stopper.flushGroups(ctx)
 	case lifecycle.RestoreConfigs:
 		return r.stopper.restoreConfigs(ctx, observed.Halted)
+	case lifecycle.GrantWrites:
+		return r.stopper.grantWrites(ctx)
 	case lifecycle.FinishStop:
 		return r.stopper.finish(ctx)
 	case lifecycle.DiscardTopic:

@@ -23,7 +23,7 @@ const (
 func (s stopper) raiseSizeLimit(ctx context.Context) error {
 	copied := s.records.copy()
 	limit, lifted := configsync.LiftedSizeLimit(copied.Configs)
-	padded := slices.DeleteFunc(s.records.partitions(), func(p state.Partition) bool { return !p.Padded || p.Stop == nil })
+	padded := slices.DeleteFunc(s.partitions.records(), func(p state.Partition) bool { return !p.Padded || p.Stop == nil })
 	if !lifted || copied.Retention.RaisedTo > 0 || s.records.copySpec().ChoosesSize() {
 		return nil
 	}

@@ -7,7 +7,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync/aclsync"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync/configsync"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/reconciler/lifecycle"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/replication"
@@ -64,22 +67,38 @@ func (s stopper) halt(ctx context.Context) (lifecycle.Finding, error) {
 	} else if err == nil {
 		err = s.admin.ensurePartitions(ctx, s.name, found, len(s.partitions.all()))
 	}
+	// A promotion has copied all that the source has, so it needs no gap.
+	failingOver := s.goals.current().desired == api.Stopped
 	if err == nil {
 		s.awaitLastPoint(ctx)
 		err = s.partitions.each(ctx, func(p *replication.Partition, ctx context.Context) error {
-			// A promotion has copied all that the source has, so it needs no gap.
-			failingOver := s.goals.current().desired == api.Stopped
 			there, err := p.Halt(ctx, s.target(p.Record().Partition), failingOver)
-			if gone.CompareAndSwap(false, !there); err != nil || !there {
-				return err
-			}
-			return p.LeaveGap(ctx, failingOver)
+			gone.CompareAndSwap(false, !there)
+			return err
 		})
 	}
-	if gone.Load() {
+	switch {
+	case gone.Load():
 		return lifecycle.Gone, err
+	case err != nil:
+		return lifecycle.Nothing, err
 	}
-	return lifecycle.Nothing, err
+	return lifecycle.Nothing, s.leaveGaps(ctx, failingOver)
+}
+
+// leaveGaps pads the halted partitions. It restores the configs meanwhile, unless filler or the padding still needs an override.
+func (s stopper) leaveGaps(ctx context.Context, failingOver bool) error {
+	var padding errgroup.Group
+	padding.Go(func() error {
+		return s.partitions.each(ctx, func(p *replication.Partition, ctx context.Context) error { return p.LeaveGap(ctx, failingOver) })
+	})
+	copied := s.records.copy()
+	_, lifted := configsync.LiftedSizeLimit(copied.Configs)
+	if failingOver && s.records.spec().FailoverOffsetGap.Value() > 0 && copied.Hold == state.HoldMirroring && !lifted {
+		// After an error, the step that restores the configs tries again and reports it.
+		_ = s.configs.restore(ctx)
+	}
+	return padding.Wait()
 }
 
 // removeFiller trims the logs. Repeats stay, since only the log cleaner can remove them and consumers can do with them.
@@ -108,12 +127,28 @@ func (s stopper) restoreConfigs(ctx context.Context, halted bool) error {
 	if err := s.raiseSizeLimit(ctx); err != nil {
 		return err
 	}
-	return s.configs.setOverrides(ctx, state.HoldNone)
+	return s.configs.restore(ctx)
+}
+
+// grantWrites asks ACL sync to create the withheld Write ACLs, and waits for that. If there are none, the stop's last commit is enough.
+func (s stopper) grantWrites(ctx context.Context) error {
+	if aclsync.InSyncOnceWritable(s.records.view, s.name) {
+		s.records.stage(func(c *state.Copy) { c.Writable = true })
+		return nil
+	}
+	err := s.records.update(ctx, func(tx *state.Tx, c *state.Copy) {
+		c.Writable = true
+		s.records.replacePartitions(tx, nil, s.partitions.records())
+	})
+	if err != nil {
+		return err
+	}
+	return s.awaitACLs(ctx)
 }
 
 // finish stores that the stop is complete.
 func (s stopper) finish(ctx context.Context) error {
-	records := s.records.partitions()
+	records := s.partitions.records()
 	for i := range records {
 		if err := replication.FinishStop(&records[i]); err != nil {
 			return err

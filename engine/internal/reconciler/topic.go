@@ -68,11 +68,11 @@ func (t *topic) describe(g goal, observed lifecycle.Observed) lifecycle.Topic {
 	}}
 }
 
-// setWritable asks ACL sync to create or delete the withheld Write ACLs, and waits for that.
-func (t *topic) setWritable(ctx context.Context, writable bool) error {
+// revokeWrites asks ACL sync to withhold the Write ACLs again, and waits for that.
+func (t *topic) revokeWrites(ctx context.Context) error {
 	err := t.records.edit(ctx, func(c *state.Copy) {
 		// A topic that was writable counts as stopped, so that the next owner knows to wait for the ACLs too.
-		c.Stopped, c.Writable = c.Stopped || c.Writable && !writable, writable
+		c.Stopped, c.Writable = c.Stopped || c.Writable, false
 	})
 	if err != nil {
 		return err

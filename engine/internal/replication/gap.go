@@ -63,12 +63,13 @@ func (g *gapper) plan(ctx context.Context) error {
 	return g.record.store(ctx, stopAt(stop))
 }
 
-// attempt pads while wanted holds and the time lasts, and then stores where the log ends.
+// attempt pads while wanted holds and the time lasts, and then stores where the log ends. The end of a complete gap is left
+// to the commit that makes the topic writable, since another attempt would write nothing and find the same.
 func (g *gapper) attempt(ctx context.Context, wanted func() bool) error {
 	if err := g.settle(ctx); err != nil {
 		return err
 	}
-	at, moving := g.verifier.readPosition(ctx)
+	at, moving := g.stopper.position(ctx)
 	if moving != nil && foreignWrite(moving) == nil {
 		return moving
 	}
@@ -86,7 +87,12 @@ func (g *gapper) attempt(ctx context.Context, wanted func() bool) error {
 		return err
 	}
 	gap.Ended, stop.Gap = true, &gap
-	return g.record.store(ctx, func(r *state.Partition) { r.Stop = &stop })
+	end := func(r *state.Partition) { r.Stop = &stop }
+	if stop.GapIncomplete() || !wanted() {
+		return g.record.store(ctx, end)
+	}
+	g.record.stage(end)
+	return nil
 }
 
 // settle seals the log after markers without a reply. If seals get none either, it waits until nothing can be in flight.
@@ -103,13 +109,18 @@ func (g *gapper) settle(ctx context.Context) error {
 
 // pad returns the log end that it has reached.
 func (g *gapper) pad(ctx context.Context, at destinationPosition, to int64, wanted func() bool) (int64, error) {
+	var count int64
 	for g.writer.End() < to && wanted() && g.hasTime() {
+		from := g.writer.End()
 		if err := g.appender.pad(ctx, to); err != nil {
 			return 0, err
 		}
-		g.paddedAt = time.Now()
+		g.paddedAt, count = time.Now(), g.writer.End()-from
 	}
-	// The reply to a single marker does not show that nobody else has written.
+	if count > 1 {
+		// The writer reads the log's end after several markers, which shows that nobody else has written.
+		return g.writer.End(), nil
+	}
 	end, err := at.Log.HighWatermark(ctx)
 	if err == nil && end != g.writer.End() {
 		err = errStalePosition

@@ -156,7 +156,7 @@ func NewPartition(name string, record state.Partition, topic Topic, lease state.
 	return p
 }
 
-// Record returns the partition's stored record.
+// Record returns the partition's stored record, with the end of an offset gap that has yet to be stored.
 func (p *Partition) Record() state.Partition { return p.record.get() }
 
 // Status returns the partition's current status.
@@ -384,7 +384,9 @@ func (p *Partition) Halt(ctx context.Context, target Target, failingOver bool) (
 
 // LeaveGap pads a halted partition past the offsets that the source may have used, if failingOver holds and the mirror has
 // an offset gap. It ends a gap that was begun in any case. It does not contact the source, and is idempotent.
+// The caller must store [Partition.Record] when it makes the topic writable.
 func (p *Partition) LeaveGap(ctx context.Context, failingOver bool) error {
+	defer func() { p.stopper.checked = nil }()
 	wanted := func() bool { return failingOver && p.topic.Settings().OffsetGap > 0 }
 	if p.gapper.paddedAt = time.Now(); p.gapper.giveUpAt.IsZero() {
 		p.gapper.giveUpAt = time.Now().Add(GapWithin)
@@ -394,8 +396,12 @@ func (p *Partition) LeaveGap(ctx context.Context, failingOver bool) error {
 			return err
 		}
 	}
-	if gap := p.Record().Stop.Gap; gap == nil || gap.Ended {
+	switch gap := p.Record().Stop.Gap; {
+	case gap == nil, gap.Ended && failingOver:
 		return nil
+	case gap.Ended:
+		// The stop that would have stored the gap's end may have been withdrawn.
+		return p.record.store(ctx, func(*state.Partition) {})
 	}
 	err := p.retrier.retry(ctx, func(ctx context.Context) error { return p.gapper.attempt(ctx, wanted) })
 	if _, deleted := errors.AsType[*state.Failure](err); deleted {

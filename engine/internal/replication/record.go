@@ -110,6 +110,15 @@ func (r *storedRecord) store(ctx context.Context, change func(*state.Partition))
 	return nil
 }
 
+// stage changes the record in memory, for whichever commit stores it next. The next owner must be able to find the change out again.
+func (r *storedRecord) stage(change func(*state.Partition)) {
+	r.storing <- struct{}{}
+	defer func() { <-r.storing }()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change(&r.stored)
+}
+
 // fire shows the state that the event leads to.
 func (r *storedRecord) fire(event lifecycle.Event) error {
 	r.mu.Lock()

@@ -17,6 +17,8 @@ type stopper struct {
 
 	// tailCheckEnds is when it gives up reading the tail from remote storage.
 	tailCheckEnds time.Time
+	// checked is the position of the stop that was just stored, if no foreign write was found there. The offset gap begins from it.
+	checked *destinationPosition
 }
 
 // seal fences off an unacknowledged write with a marker. It omits the marker if the position shows that the write has
@@ -77,7 +79,20 @@ func (s *stopper) storeStop(ctx context.Context, ended finished, failingOver boo
 	if failingOver {
 		stop.Gap = s.gapAfter(stop.LogEnd)
 	}
-	return s.record.transition(ctx, lifecycle.Stop, stopAt(stop))
+	if err = s.record.transition(ctx, lifecycle.Stop, stopAt(stop)); err == nil && foreign == nil {
+		s.checked = &at
+	}
+	return err
+}
+
+// position returns the one that the stop has checked, but only once. Padding from an outdated position does no harm: it
+// fails, or the log's end shows it.
+func (s *stopper) position(ctx context.Context) (destinationPosition, error) {
+	if at := s.checked; at != nil {
+		s.checked = nil
+		return *at, nil
+	}
+	return s.verifier.readPosition(ctx)
 }
 
 // uncheckedFrom returns the offset from which only batches count as mirrored. A marker there may be the seal, or may

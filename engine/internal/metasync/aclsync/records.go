@@ -81,8 +81,19 @@ func (s *storedState) reads(id string) bool {
 // InSync reports whether the destination's ACLs agree with the topic's
 // [state.Copy.Writable]. It is true where no ACL sync concerns the topic.
 func InSync(view *state.View, topic string) bool {
-	claim, claimed := state.Topics.Get(view, state.TopicHome(topic), "")
 	copied, _ := state.Copies.Get(view, state.TopicHome(topic), "")
+	return inSync(view, topic, copied)
+}
+
+// InSyncOnceWritable reports that making the topic writable leaves ACL sync nothing to do.
+func InSyncOnceWritable(view *state.View, topic string) bool {
+	copied, _ := state.Copies.Get(view, state.TopicHome(topic), "")
+	copied.Writable = true
+	return inSync(view, topic, copied)
+}
+
+func inSync(view *state.View, topic string, copied state.Copy) bool {
+	claim, claimed := state.Topics.Get(view, state.TopicHome(topic), "")
 	mirror := view.MirrorOf(claim)
 	record, tracked := state.ACLTopics.Get(view, state.ACLHome, topic)
 	if copied.Discarded {

@@ -44,6 +44,8 @@ type Request struct {
 	// Applied records the copied and overridden configs, as last saved. Save stores a new record durably.
 	Applied state.ConfigLedger
 	Save    func(state.ConfigLedger) error
+	// Note, unless it is nil, takes the place of Save for the record that follows the change.
+	Note func(state.ConfigLedger)
 	// Valid reports that this engine still owns the topic.
 	Valid func() bool
 }
@@ -264,6 +266,10 @@ func (c *Task) execute(ctx context.Context, req Request, steps changeSteps) erro
 		if err := metasync.Await(ctx, func() error { return c.visible(ctx, req.Topic, steps.changes) }); err != nil {
 			return fmt.Errorf("confirm the configs of %q on the destination: %w", req.Topic, err)
 		}
+	}
+	if req.Note != nil {
+		req.Note(steps.after)
+		return nil
 	}
 	return keep(steps.after)
 }
