@@ -45,7 +45,7 @@ func (b *batcher) write(ctx context.Context, log kafka.Log, f *fetchBuffer, o bu
 	}
 	began, carried := time.Now(), log.Carried()
 	how := b.howToMerge(steps[0], o.stable, began)
-	f.readFurther(how.Below > fetchplan.Tiny)
+	f.readFurther(aheadFor(how))
 	writes, leftOver := f.planned.take(steps)
 	if len(writes) == 0 || how.Below == 0 {
 		var err error
@@ -74,6 +74,17 @@ func (b *batcher) write(ctx context.Context, log kafka.Log, f *fetchBuffer, o bu
 	}
 	b.measure(made, sample{busy: time.Since(began), rounds: outcome.Rounds, carried: log.Carried() - carried})
 	return nil
+}
+
+// aheadFor returns the argument of [fetchBuffer.readFurther].
+func aheadFor(how fetchplan.Merging) int {
+	switch {
+	case how.Below > fetchplan.Tiny:
+		return largeAhead
+	case how.Below > 0:
+		return tinyAhead
+	}
+	return 0
 }
 
 // plannedWrites is the next writes, with their batches already merged. Merging is costly, so none is done twice.

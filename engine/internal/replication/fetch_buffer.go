@@ -17,9 +17,10 @@ import (
 const (
 	// readAhead is how many bytes a partition buffers before it is left out of fetches.
 	readAhead = 768 << 10
-	// furtherAhead takes its place while large batches are merged, so that the next are there to merge during a write.
-	// It holds the batches in flight, those being merged, and a fetch that arrives meanwhile.
-	furtherAhead = 4 << 20
+	// A partition that merges batches reads further, so that the next are there to merge during a write. tinyAhead has
+	// room for a second fetch. largeAhead holds the batches in flight, those being merged, and a fetch that arrives meanwhile.
+	tinyAhead  = 2 << 20
+	largeAhead = 4 << 20
 	// stepBytes is the memory that a step takes besides its batch.
 	stepBytes = 128
 )
@@ -62,8 +63,8 @@ type fetchBuffer struct {
 	holes int64
 	// held is what the buffer counts towards [Budget.holdable]. While it is above 0, readAhead does not apply.
 	held int64
-	// further is set while furtherAhead applies.
-	further bool
+	// further takes the place of readAhead, unless it is 0.
+	further int
 	// answered is set once the source has answered a fetch without an error.
 	answered bool
 	// closed is set once nothing more is fetched, and freed once the steps are gone.
@@ -148,14 +149,14 @@ func (f *fetchBuffer) state() bufferState {
 }
 
 func (f *fetchBuffer) full() bool {
-	return f.pending >= readAhead && f.held == 0 && (!f.further || f.pending >= furtherAhead)
+	return f.pending >= max(readAhead, f.further) && f.held == 0
 }
 
-// readFurther chooses between readAhead and furtherAhead.
-func (f *fetchBuffer) readFurther(further bool) {
+// readFurther sets how many bytes the buffer takes. 0 stands for readAhead.
+func (f *fetchBuffer) readFurther(bytes int) {
 	f.mu.Lock()
 	full := f.full()
-	f.further = further
+	f.further = bytes
 	wantsMore := full && !f.full() && !f.closed
 	f.mu.Unlock()
 	if wantsMore {

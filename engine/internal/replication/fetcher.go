@@ -19,13 +19,11 @@ import (
 
 const (
 	partitionBytes = 1 << 20
-	responseBytes  = 8 << 20
-	longestPoll    = 500 * time.Millisecond
-	staleAfter     = 4 * longestPoll
-	shortestPoll   = 2 * time.Millisecond
-	// A fetch is cheap at a broker that answers within nearTrip, and has at most fewPartitions to look at.
-	nearTrip      = 5 * time.Millisecond
-	fewPartitions = 256
+	// responseBytes covers several partitions, which then write at the same time and share their requests.
+	responseBytes = 8 << 20
+	longestPoll   = 500 * time.Millisecond
+	staleAfter    = 4 * longestPoll
+	shortestPoll  = 2 * time.Millisecond
 )
 
 // fetcher keeps one fetch in flight to one broker. It uses an incremental fetch session (KIP-227), in which a request
@@ -55,11 +53,9 @@ type fetcher struct {
 	filledAt time.Time
 	// confirmedAt is when the session's idle partitions were last told that the source still responds.
 	confirmedAt time.Time
-	// trip is the shortest time that a reply has taken, or 0.
-	trip       time.Duration
-	version    kafka.FetchVersion
-	starvation starvation
-	quota      quotaFit
+	version     kafka.FetchVersion
+	starvation  starvation
+	quota       quotaFit
 }
 
 // member is a partition as the broker's session has it.
@@ -129,7 +125,7 @@ func (f *fetcher) round(ctx context.Context) error {
 	if err := f.yield(ctx); err != nil {
 		return err
 	}
-	req := kafka.NewFetch(f.quota.limit(min(maxBytes, f.responseSize())))
+	req := kafka.NewFetch(f.quota.limit(maxBytes))
 	named := f.prepare(req)
 	if len(f.session) == 0 {
 		f.endSession()
@@ -143,9 +139,6 @@ func (f *fetcher) round(ctx context.Context) error {
 	resp, err := f.version.Send(ctx, f.broker, req)
 	if err != nil {
 		return err
-	}
-	if took := time.Since(sent); f.trip == 0 || took < f.trip {
-		f.trip = took
 	}
 	f.noteWaits(hadRoom.Sub(began), allowed.Sub(hadRoom), time.Since(allowed))
 	if err := kerr.ErrorForCode(resp.ErrorCode); err != nil {
@@ -206,14 +199,6 @@ func (f *fetcher) bottleneck() api.Bottleneck {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.slowest
-}
-
-// responseSize is small where fetches are cheap, because a response with at most two partitions' data is used without copying.
-func (f *fetcher) responseSize() int32 {
-	if f.trip < nearTrip && len(f.session) <= fewPartitions {
-		return 2 * partitionBytes
-	}
-	return responseBytes
 }
 
 // dropStale fails the buffers that have had no response for a while. It is for fetch versions without topic IDs, where

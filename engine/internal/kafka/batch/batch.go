@@ -109,6 +109,14 @@ func Each(data []byte) iter.Seq2[Batch, error] {
 	}
 }
 
+// Count returns how many batches [Each] yields at most. It reads only their lengths.
+func Count(data []byte) (n int) {
+	for raw, _ := firstEntry(data); raw != nil; raw, _ = firstEntry(data) {
+		n, data = n+1, data[len(raw):]
+	}
+	return n
+}
+
 // PassesThrough reports whether a broker would store the payload as it is, and
 // consumers read the same records from it.
 func (b Batch) PassesThrough() bool {

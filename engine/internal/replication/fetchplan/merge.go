@@ -21,6 +21,16 @@ type Merging struct {
 	Bytes int
 }
 
+// limit returns the uncompressed size up to which the next batch joins. payloads totals the compressed records up to and
+// including it. Tiny batches compress better together than alone, so that total shows that they fit, and a fetch of
+// them then takes one request.
+func (how Merging) limit(next, payloads int) int {
+	if next < Tiny && payloads <= how.Bytes {
+		return 2 * how.Bytes
+	}
+	return how.Bytes
+}
+
 // Merger joins batches. Its zero value is ready, and keeps its buffers between calls.
 type Merger struct{ builder batch.Builder }
 
@@ -34,8 +44,12 @@ func (m *Merger) Merge(steps []Step, how Merging) (Step, int, error) {
 	if len(steps) < 2 || !joins(first) || !joins(steps[1]) {
 		return first, 1, nil
 	}
-	n := 0
-	for ; n < len(steps) && joins(steps[n]) && (n < 2 || m.builder.Size()+len(steps[n].Batch) <= how.Bytes); n++ {
+	n, payloads := 0, 0
+	for ; n < len(steps) && joins(steps[n]); n++ {
+		next := len(steps[n].Batch)
+		if payloads += next - batch.HeaderSize; n >= 2 && m.builder.Size()+next > how.limit(next, payloads) {
+			break
+		}
 		err := m.add(steps[n])
 		if err != nil || m.builder.Size() > mostMerged {
 			// The buffers have grown too large to keep.

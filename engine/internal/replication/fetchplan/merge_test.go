@@ -1,6 +1,7 @@
 package fetchplan_test
 
 import (
+	"math/rand/v2"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -50,6 +51,28 @@ func TestMergingKeepsEveryRecordItsOffsetAndItsCodec(t *testing.T) {
 	})
 	if joined == 0 {
 		t.Error("no log had batches to merge")
+	}
+}
+
+func TestAFetchOfTinyBatchesBecomesOneBatchThatFits(t *testing.T) {
+	const fetchBytes, limit = 1 << 20, 960 << 10
+	random := rand.NewChaCha8([32]byte{})
+	for name, codec := range map[string]batch.Codec{"compressed": batch.LZ4, "uncompressed": batch.None} {
+		var builder batch.Builder
+		var steps []fetchplan.Step
+		for fetched := 0; fetched < 3*fetchBytes; {
+			value := make([]byte, 500)
+			_, _ = random.Read(value[:350])
+			builder.Add(batch.Record{Value: value})
+			raw := builder.Finish(codec)
+			steps, fetched = append(steps, fetchplan.Step{Offset: int64(len(steps)), Count: 1, Batch: raw, Codec: codec}), fetched+len(raw)
+		}
+
+		step, n, err := new(fetchplan.Merger).Merge(steps, fetchplan.Merging{Below: fetchplan.Tiny, Bytes: limit})
+
+		if err != nil || n < len(steps)/3 || len(step.Batch) > fetchBytes {
+			t.Errorf("%s: %d of a fetch's %d batches became one of %d bytes, with the error %v", name, n, len(steps)/3, len(step.Batch), err)
+		}
 	}
 }
 

@@ -79,6 +79,8 @@ const (
 	runOverhead = 192
 	// recordOverhead is what a decoded record costs besides its bytes.
 	recordOverhead = 96
+	// mostReserved bounds the steps for which a plan reserves room, since a run of markers takes only one.
+	mostReserved = 4096
 )
 
 // Plan returns contiguous steps from position on, which may lie inside a batch.
@@ -87,7 +89,7 @@ const (
 //
 // Restamping a step's batch changes f.Data, which cannot be planned again after that.
 func Plan(position int64, f batch.Fetched) ([]Step, error) {
-	p := plan{next: position, aborted: newAbortedSet(f.Aborted), fetched: f}
+	p := plan{steps: slices.Grow([]Step(nil), min(batch.Count(f.Data), mostReserved)), next: position, aborted: newAbortedSet(f.Aborted), fetched: f}
 	if f.Vacant {
 		p.gap(Hole, f.LastStable, -1)
 	}
