@@ -29,7 +29,8 @@ func (c *configs) apply(ctx context.Context, follow bool) error {
 	return c.request(ctx, configsync.Request{Follow: follow})
 }
 
-// restore ends the temporary overrides. It leaves that to the stop's next commit, since the originals are stored, and setting them twice does no harm.
+// restore ends the temporary overrides. The stop's next commit records that: the originals stay stored until then, and
+// setting them twice does no harm.
 func (c *configs) restore(ctx context.Context) error {
 	c.records.stage(func(c *state.Copy) { c.Hold = state.HoldNone })
 	return c.request(ctx, configsync.Request{Note: func(applied state.ConfigLedger) {

@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync/aclsync"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/metasync/configsync"
@@ -67,38 +65,46 @@ func (s stopper) halt(ctx context.Context) (lifecycle.Finding, error) {
 	} else if err == nil {
 		err = s.admin.ensurePartitions(ctx, s.name, found, len(s.partitions.all()))
 	}
-	// A promotion has copied all that the source has, so it needs no gap.
-	failingOver := s.goals.current().desired == api.Stopped
 	if err == nil {
 		s.awaitLastPoint(ctx)
-		err = s.partitions.each(ctx, func(p *replication.Partition, ctx context.Context) error {
-			there, err := p.Halt(ctx, s.target(p.Record().Partition), failingOver)
-			gone.CompareAndSwap(false, !there)
-			return err
-		})
+		err = s.haltPartitions(ctx, &gone)
 	}
-	switch {
-	case gone.Load():
+	if gone.Load() {
 		return lifecycle.Gone, err
-	case err != nil:
-		return lifecycle.Nothing, err
 	}
-	return lifecycle.Nothing, s.leaveGaps(ctx, failingOver)
+	return lifecycle.Nothing, err
 }
 
-// leaveGaps pads the halted partitions. It restores the configs meanwhile, unless filler or the padding still needs an override.
-func (s stopper) leaveGaps(ctx context.Context, failingOver bool) error {
-	var padding errgroup.Group
-	padding.Go(func() error {
-		return s.partitions.each(ctx, func(p *replication.Partition, ctx context.Context) error { return p.LeaveGap(ctx, failingOver) })
-	})
-	copied := s.records.copy()
-	_, lifted := configsync.LiftedSizeLimit(copied.Configs)
-	if failingOver && s.records.spec().FailoverOffsetGap.Value() > 0 && copied.Hold == state.HoldMirroring && !lifted {
+// haltPartitions sets gone if the topic has been deleted. It restores the configs while the gap is padded, if it can.
+func (s stopper) haltPartitions(ctx context.Context, gone *atomic.Bool) error {
+	// A promotion has copied all that the source has, so it needs no gap.
+	failingOver := s.goals.current().desired == api.Stopped
+	var halting sync.WaitGroup
+	halting.Add(len(s.partitions.all()))
+	ended := make(chan error, 1)
+	go func() {
+		ended <- s.partitions.each(ctx, func(p *replication.Partition, ctx context.Context) error {
+			there, err := p.Halt(ctx, s.target(p.Record().Partition), failingOver)
+			gone.CompareAndSwap(false, !there)
+			if halting.Done(); err != nil || !there {
+				return err
+			}
+			return p.LeaveGap(ctx, failingOver)
+		})
+	}()
+	if halting.Wait(); failingOver && !gone.Load() && s.padsWithoutOverrides() {
 		// After an error, the step that restores the configs tries again and reports it.
 		_ = s.configs.restore(ctx)
 	}
-	return padding.Wait()
+	return <-ended
+}
+
+// padsWithoutOverrides reports that only an offset gap is left to write, and that it needs none of the config overrides.
+func (s stopper) padsWithoutOverrides() bool {
+	copied := s.records.copy()
+	_, lifted := configsync.LiftedSizeLimit(copied.Configs)
+	running := s.partitions.some(func(p *replication.Partition) bool { return p.Record().Stop == nil })
+	return s.records.spec().FailoverOffsetGap.Value() > 0 && !running && copied.Hold == state.HoldMirroring && !lifted
 }
 
 // removeFiller trims the logs. Repeats stay, since only the log cleaner can remove them and consumers can do with them.
