@@ -21,9 +21,12 @@ type Merging struct {
 	Bytes int
 }
 
+// recordGrowth is ample for what a record's offset delta, timestamp delta and length grow by in a merged batch.
+const recordGrowth = 8
+
 // limit returns the uncompressed size up to which the next batch joins. payloads totals the compressed records up to and
-// including it. Tiny batches compress better together than alone, so that total shows that they fit, and a fetch of
-// them then takes one request.
+// including it, with their growth. Tiny batches compress better together than alone, so that total shows that they fit,
+// and a fetch of them then takes one request.
 func (how Merging) limit(next, payloads int) int {
 	if next < Tiny && payloads <= how.Bytes {
 		return 2 * how.Bytes
@@ -47,7 +50,7 @@ func (m *Merger) Merge(steps []Step, how Merging) (Step, int, error) {
 	n, payloads := 0, 0
 	for ; n < len(steps) && joins(steps[n]); n++ {
 		next := len(steps[n].Batch)
-		if payloads += next - batch.HeaderSize; n >= 2 && m.builder.Size()+next > how.limit(next, payloads) {
+		if payloads += next - batch.HeaderSize + recordGrowth*int(steps[n].Count); n >= 2 && m.builder.Size()+next > how.limit(next, payloads) {
 			break
 		}
 		err := m.add(steps[n])

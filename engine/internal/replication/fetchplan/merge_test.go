@@ -76,6 +76,21 @@ func TestAFetchOfTinyBatchesBecomesOneBatchThatFits(t *testing.T) {
 	}
 }
 
+func TestMergedBatchesOfSmallRecordsFitThoughTheirDeltasGrow(t *testing.T) {
+	var builder batch.Builder
+	steps := make([]fetchplan.Step, 1000)
+	for i := range steps {
+		builder.AddCopies(batch.Record{Timestamp: int64(i) * 60_000, Value: make([]byte, 18)}, 60)
+		steps[i] = fetchplan.Step{Offset: int64(60 * i), Count: 60, Batch: builder.Finish(batch.None)}
+	}
+
+	step, _, err := new(fetchplan.Merger).Merge(steps, fetchplan.Merging{Below: fetchplan.Tiny, Bytes: 960 << 10})
+
+	if err != nil || len(step.Batch) > 1<<20 {
+		t.Errorf("the merged batch has %d bytes, with the error %v", len(step.Batch), err)
+	}
+}
+
 func TestBatchesThatAreHugeUncompressedAreNotMerged(t *testing.T) {
 	var builder batch.Builder
 	builder.Add(batch.Record{Value: make([]byte, 8<<20)})
