@@ -52,7 +52,7 @@ func (r *clusterReview) checkRestarts(ctx context.Context, c *changeSet) error {
 	for _, t := range restarting {
 		for _, p := range r.records.view.Partitions(t.claim.Name) {
 			id := kafka.TopicPartition{Topic: t.claim.Name, Partition: p.Partition}
-			if p.Stop != nil && ends[id] > p.Stop.LogEnd {
+			if p.WrittenSinceStop(ends[id]) {
 				t.rebuild = c.rebuild
 				written = append(written, fmt.Sprintf("%s stopped at offset %d and now ends at %d", id, p.Stop.LogEnd, ends[id]))
 			}

@@ -99,6 +99,11 @@ func (r *rig) changeClaim(change func(*state.Topic)) {
 	r.store.Put(func(tx *state.Tx) { state.Topics.Put(tx, state.TopicHome(topicName), "", r.config.Claim) })
 }
 
+// stored returns the records as another engine would read them.
+func (r *rig) stored() *records {
+	return &records{claim: r.config.Claim, home: state.TopicHome(topicName), view: r.store.View()}
+}
+
 // takeOver replaces the runner with one that knows only what is stored.
 func (r *rig) takeOver(clean bool) {
 	r.config.Clean = clean

@@ -163,6 +163,9 @@ func (s *scenario) run(t *testing.T, until lifecycle.Step) string {
 			s.takeOver(true)
 			g, observed, rested = s.runner.topic.goals.current().goal, lifecycle.Observed{}, false
 		}
+		if staged := s.runner.topic.records.staged.Load(); rested && staged != nil {
+			t.Errorf("%q rests with %d changes that are not stored", step, len(*staged))
+		}
 		if rested || step == until {
 			return out.String()
 		}
@@ -232,7 +235,7 @@ func (s *scenario) atRest(t *testing.T, step lifecycle.Step) bool {
 
 func (s *scenario) show(t *testing.T) string {
 	var out strings.Builder
-	status, copied := s.runner.Status(), s.runner.topic.records.copy()
+	status, copied := s.runner.Status(), s.stored().copy()
 	_, claimed := state.Topics.Get(s.store.View(), state.TopicHome(topicName), "")
 	fmt.Fprintf(&out, "claimed: %t, writable: %t, config overrides: %t\n", claimed, copied.Writable, len(copied.Configs.Held) > 0)
 	if !s.destination.HasTopic(t, topicName) {

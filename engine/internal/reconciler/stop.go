@@ -138,7 +138,8 @@ func (s stopper) restoreConfigs(ctx context.Context, halted bool) error {
 
 // grantWrites asks ACL sync to create the withheld Write ACLs, and waits for that. If there are none, the stop's last commit is enough.
 func (s stopper) grantWrites(ctx context.Context) error {
-	if aclsync.InSyncOnceWritable(s.records.view, s.name) {
+	// After an interrupted restart the rest of the stop is stored already, so no other commit follows.
+	if aclsync.InSyncOnceWritable(s.records.view, s.name) && !s.records.copy().Stopped {
 		s.records.stage(func(c *state.Copy) { c.Writable = true })
 		return nil
 	}

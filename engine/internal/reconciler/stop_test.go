@@ -34,11 +34,6 @@ func busyTopic(t *testing.T) *scenario {
 	return s
 }
 
-// stored returns the records as another engine would read them.
-func (s *scenario) stored() *records {
-	return &records{claim: s.config.Claim, home: state.TopicHome(topicName), view: s.store.View()}
-}
-
 func (s *scenario) requireStoredGaps(t *testing.T) {
 	t.Helper()
 	ends := s.destination.EndOffsets(t, topicName)

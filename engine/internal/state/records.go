@@ -347,7 +347,11 @@ type Partition struct {
 }
 
 // WrittenSinceStop reports that the destination's log, which ends at logEnd now, has grown since the partition stopped.
+// An offset gap whose end is not stored yet does not count.
 func (p Partition) WrittenSinceStop(logEnd int64) bool {
+	if p.Stop != nil && p.Stop.Gap != nil && !p.Stop.Gap.Ended {
+		return logEnd > p.Stop.Gap.To
+	}
 	return p.Stop != nil && logEnd > p.Stop.LogEnd
 }
 

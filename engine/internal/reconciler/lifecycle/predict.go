@@ -59,12 +59,20 @@ func Predict(t Topic, step Step, found Finding) Topic {
 	case HaltPartitions:
 		t.Phase = PhaseStopping
 	case GrantWrites:
-		t.Phase = PhaseWritable
+		t.Phase = t.granted()
 	case FinishStop:
 		t.Stored = Stored{Phase: PhaseStopped}
 	default:
 	}
 	return t
+}
+
+// granted returns the phase after [GrantWrites]. An interrupted restart still has the records of its finished stop.
+func (s Stored) granted() Phase {
+	if s.Phase == PhaseRestarting && !s.Failed {
+		return PhaseStopped
+	}
+	return PhaseWritable
 }
 
 func (p Phase) revoked() Phase {
