@@ -57,7 +57,7 @@ func (k destinationKind) onDemand(owner *testing.B) func(*testing.B) *kafkatest.
 }
 
 // emptyAtCleanup deletes all but Kafka's internal topics when the benchmark ends. That frees the disk, and
-// spares the next contender's brokers the state topics of this one. Call it before the contender starts.
+// spares the next benchmark's brokers the state topics of this one. Call it before any contender starts.
 func emptyAtCleanup(b *testing.B, clusters ...*kafkatest.Cluster) {
 	for _, cluster := range clusters {
 		admin := cluster.Admin(b)

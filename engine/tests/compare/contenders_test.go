@@ -18,7 +18,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/must"
 )
 
-// contender is a program that copies a topic, by the name that -contenders and -bench select it with.
+// contender is a program that copies a topic, by the name that -contenders selects it with.
 type contender string
 
 const (

@@ -47,46 +47,67 @@ type measurement struct {
 	commitRates []float64
 }
 
-// measure keeps one process of the contender for all backlogs, so that a JVM is measured warm.
-func measure(b *testing.B, j job, contender contender) (m measurement) {
-	records := j.records
-	if contender == byDefault {
+// measure keeps one process of each contender for all backlogs, so that a JVM is measured warm. Once all are warm they take
+// turns, since the speed of the brokers and of a shared machine drifts by more than the contenders differ.
+func measure(b *testing.B, j job, contenders []contender) map[contender]measurement {
+	emptyAtCleanup(b, j.source, j.destination)
+	var trials []*trial
+	for _, contender := range contenders {
+		t := startTrial(b, j, contender)
+		t.warmUp(b)
+		trials = append(trials, t)
+	}
+	for range *repeats {
+		for _, t := range trials {
+			t.samples = append(t.samples, t.copyBacklog(b, true))
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	measured := map[contender]measurement{}
+	for _, t := range trials {
+		measured[t.contender] = t.finish(b)
+	}
+	return measured
+}
+
+// warmUp copies backlogs until they no longer get faster, and leaves the trial ready to be measured.
+func (t *trial) warmUp(b *testing.B) {
+	records := t.records
+	if t.contender == byDefault {
 		records = max(records/4, min(records, shortestQuarter))
 	}
-	t := startTrial(b, j, contender)
 	t.backlog.records = min(records, longestWarmUp)
-	for best, flat := 0.0, 0; !m.warm && m.warmUps < *warmUps; m.warmUps++ {
+	for best, flat := 0.0, 0; !t.warm && t.warmUps < *warmUps; t.warmUps++ {
 		speed := t.copyBacklog(b, false).recordsPerSecond
 		if flat++; speed > best*warmGain {
 			flat = 0
 		}
-		m.warm, best = flat == flatWarmUps, max(best, speed)
+		t.warm, best = flat == flatWarmUps, max(best, speed)
 	}
-	t.backlog.records, t.backlog.commitRates = records, nil
-	before := t.batches(b)
-	for range *repeats {
-		m.samples = append(m.samples, t.copyBacklog(b, true))
+	t.backlog.records, t.backlog.commitRates, t.warmUpBatches = records, nil, t.countBatches(b)
+}
+
+// finish checks and reports the measured backlogs.
+func (t *trial) finish(b *testing.B) measurement {
+	counts := t.countBatches(b)
+	t.batches, t.commitRates = batchCounts{counts.all - t.warmUpBatches.all, counts.reencoded - t.warmUpBatches.reencoded}, t.backlog.commitRates
+	if t.passesThrough() && t.batches.reencoded > 0 {
+		b.Errorf("%s re-encoded %d of %d batches, which should all pass through", titles[t.contender], t.batches.reencoded, t.batches.all)
 	}
-	after := t.batches(b)
-	m.batches, m.commitRates = batchCounts{after.all - before.all, after.reencoded - before.reencoded}, t.backlog.commitRates
-	if j.passesThrough() && m.batches.reencoded > 0 {
-		b.Errorf("the engine re-encoded %d of %d batches, which should all pass through", m.batches.reencoded, m.batches.all)
+	if t.age > 0 {
+		checkRetained(b, t.source, t.topic, t.age)
+		checkRetained(b, t.destination, t.topic, t.age)
 	}
-	if j.age > 0 {
-		checkRetained(b, j.source, t.topic, j.age)
-		checkRetained(b, j.destination, t.topic, j.age)
-	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(median(m.samples, speed), "records/s")
-	b.ReportMetric(median(m.samples, cost), "CPU-s/GB")
-	b.ReportMetric(median(m.samples, memory), "MiB")
-	b.ReportMetric(float64(m.warmUps), "warm-ups")
-	return m
+	b.ReportMetric(median(t.samples, speed), string(t.contender)+"-records/s")
+	b.ReportMetric(median(t.samples, cost), string(t.contender)+"-CPU-s/GB")
+	b.ReportMetric(median(t.samples, memory), string(t.contender)+"-MiB")
+	return t.measurement
 }
 
 // trial is a running contender that is given one backlog after another.
 type trial struct {
 	job
+	measurement
 	contender contender
 	backlog   *backlog
 	pid       int
@@ -97,13 +118,13 @@ type trial struct {
 	// copied returns the sum of the destination's high watermarks.
 	copied func() int64
 	// backlogs and released count the backlogs so far and their records.
-	backlogs int
-	released int64
+	backlogs      int
+	released      int64
+	warmUpBatches batchCounts
 }
 
 func startTrial(b *testing.B, j job, contender contender) *trial {
 	source := j.source
-	emptyAtCleanup(b, source, j.destination)
 	var configs []string
 	if j.compacted {
 		configs = []string{"cleanup.policy=compact", fmt.Sprint("segment.ms=", compactedSegment.Milliseconds()), "min.cleanable.dirty.ratio=0"}
@@ -166,8 +187,8 @@ func (t *trial) copyBacklog(b *testing.B, compare bool) sample {
 	return s
 }
 
-// batches returns the engine's counts, once its status covers all the records that were released.
-func (t *trial) batches(b *testing.B) (counts batchCounts) {
+// countBatches returns the engine's counts, once its status covers all the records that were released.
+func (t *trial) countBatches(b *testing.B) (counts batchCounts) {
 	if t.mirror == nil {
 		return counts
 	}

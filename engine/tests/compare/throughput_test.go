@@ -5,6 +5,7 @@ package compare
 import (
 	"flag"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/kafkatest"
@@ -19,9 +20,8 @@ var (
 )
 
 // BenchmarkSideBySide copies each workload with each contender, and prints the tables of the manual.
-// Its parts are named DESTINATION/WORKLOAD/CONTENDER.
+// Its parts are named DESTINATION/WORKLOAD.
 func BenchmarkSideBySide(b *testing.B) {
-	// MirrorMaker 2 goes first, so that nobody is measured on brokers that are less warm than they were for it.
 	running := chosen(b, byDefault, tuned, bare, baseline, engine)
 	source, programs := kafkatest.Start(b, fullSpeed(1)), b.TempDir()
 	results := map[string][]result{}
@@ -30,19 +30,10 @@ func BenchmarkSideBySide(b *testing.B) {
 			destination := kind.onDemand(b)
 			for _, w := range kind.workloads {
 				b.Run(w.name, func(b *testing.B) {
-					r := result{workload: w, by: map[contender]measurement{}}
-					for _, contender := range running {
-						// The bare copy cannot write a batch with holes.
-						if contender == bare && w.compacted {
-							continue
-						}
-						b.Run(string(contender), func(b *testing.B) {
-							r.by[contender] = measure(b, job{workload: w, source: source, destination: destination(b), programs: programs}, contender)
-						})
-					}
-					if len(r.by) > 0 {
-						results[kind.name] = append(results[kind.name], r)
-					}
+					// The bare copy cannot write a batch with holes.
+					able := slices.DeleteFunc(slices.Clone(running), func(c contender) bool { return c == bare && w.compacted })
+					j := job{workload: w, source: source, destination: destination(b), programs: programs}
+					results[kind.name] = append(results[kind.name], result{w, measure(b, j, able)})
 				})
 			}
 		})
