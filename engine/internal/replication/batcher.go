@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// mostWrites bounds the writes that are planned at once, and mostBytes their bytes.
+	// mostWrites bounds the writes that are planned at once, and mostMerged their bytes if they have to be merged first.
 	mostWrites = 256
-	mostBytes  = 1 << 20
+	mostMerged = 1 << 20
 )
 
 var mergers = sync.Pool{New: func() any { return new(fetchplan.Merger) }}
@@ -78,13 +78,10 @@ func (b *batcher) write(ctx context.Context, log kafka.Log, f *fetchBuffer, o bu
 
 // aheadFor returns the argument of [fetchBuffer.readFurther].
 func aheadFor(how fetchplan.Merging) int {
-	switch {
-	case how.Below > fetchplan.Tiny:
-		return largeAhead
-	case how.Below > 0:
-		return tinyAhead
+	if how.Below > fetchplan.Tiny {
+		return mergingAhead
 	}
-	return 0
+	return writingAhead
 }
 
 // plannedWrites is the next writes, with their batches already merged. Merging is costly, so none is done twice.
@@ -148,7 +145,7 @@ func planWrites(steps []fetchplan.Step, how fetchplan.Merging) ([]write, error) 
 	merger, _ := mergers.Get().(*fetchplan.Merger)
 	defer mergers.Put(merger)
 	writes := make([]write, 0, min(len(steps), mostWrites))
-	for bytes := 0; len(steps) > 0 && len(writes) < mostWrites && bytes < mostBytes; {
+	for bytes := 0; len(steps) > 0 && len(writes) < mostWrites && (how.Below == 0 || bytes < mostMerged); {
 		step, n, err := merger.Merge(steps, how)
 		if err != nil {
 			return nil, err

@@ -17,10 +17,10 @@ import (
 const (
 	// readAhead is how many bytes a partition buffers before it is left out of fetches.
 	readAhead = 768 << 10
-	// A partition that merges batches reads further, so that the next are there to merge during a write. tinyAhead has
-	// room for a second fetch. largeAhead holds the batches in flight, those being merged, and a fetch that arrives meanwhile.
-	tinyAhead  = 2 << 20
-	largeAhead = 4 << 20
+	// A partition that writes batches reads further. writingAhead has room for a second fetch, so that a window does not end
+	// for want of batches. mergingAhead holds large merged batches in flight, those being merged, and a fetch that arrives meanwhile.
+	writingAhead = 2 << 20
+	mergingAhead = 4 << 20
 	// stepBytes is the memory that a step takes besides its batch.
 	stepBytes = 128
 )
