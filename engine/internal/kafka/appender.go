@@ -1,7 +1,9 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -120,8 +122,14 @@ func (acks Acks) ping(ctx context.Context, to connection) (time.Duration, error)
 
 func mark(ctx context.Context, to connection, writes []*write) (reply, error) {
 	req := kmsg.NewPtrWriteTxnMarkersRequest()
-	// A broker stores markers in their order, so those with a deadline must not follow a long run of others.
-	writes = slices.SortedStableFunc(slices.Values(writes), func(a, b *write) int { return b.markers.SendBy.Compare(a.markers.SendBy) })
+	// A broker stores markers in their order, so those with a deadline go first, and the shortest runs first among them.
+	rank := func(w *write) int {
+		if w.markers.SendBy.IsZero() {
+			return math.MaxInt
+		}
+		return w.markers.Count
+	}
+	writes = slices.SortedStableFunc(slices.Values(writes), func(a, b *write) int { return cmp.Compare(rank(a), rank(b)) })
 	var last atomic.Pointer[write]
 	last.Store(writes[len(writes)-1])
 	defer cutIfUnanswerable(ctx, to, last.Load)()

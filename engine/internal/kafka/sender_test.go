@@ -167,6 +167,7 @@ func TestAMarkerWithADeadlineGoesBeforeARunOfOthers(t *testing.T) {
 	_, err := mark(t.Context(), connection{client: broker}, []*write{
 		{Leader: Leader{TopicPartition: TopicPartition{"orders", 0}}, markers: Markers{Count: MaxMarkers}},
 		{Leader: Leader{TopicPartition: TopicPartition{"orders", 1}}, markers: Markers{Count: 1, SendBy: time.Now().Add(time.Hour)}},
+		{Leader: Leader{TopicPartition: TopicPartition{"orders", 2}}, markers: Markers{Count: MaxMarkers, SendBy: time.Now().Add(2 * time.Hour)}},
 	})
 	if must.Succeed(t, err); broker.first != 1 {
 		t.Errorf("the request begins with a marker of partition %d", broker.first)
