@@ -15,10 +15,9 @@ import (
 )
 
 const (
-	// readAhead is how many bytes a partition buffers before it is left out of fetches.
-	readAhead = 768 << 10
-	// A partition that writes batches reads further. writingAhead has room for a second fetch, so that a window does not end
-	// for want of batches. mergingAhead holds large merged batches in flight, those being merged, and a fetch that arrives meanwhile.
+	// A partition is left out of fetches once it buffers readAhead bytes, unless [aheadFor] allows more. writingAhead lets
+	// a window span fetches. mergingAhead holds large merged batches in flight, those being merged, and a fetch that arrives meanwhile.
+	readAhead    = 768 << 10
 	writingAhead = 2 << 20
 	mergingAhead = 4 << 20
 	// stepBytes is the memory that a step takes besides its batch.
@@ -61,7 +60,7 @@ type fetchBuffer struct {
 	pending int
 	// holes totals the offsets of the buffered holes.
 	holes int64
-	// held is what the buffer counts towards [Budget.holdable]. While it is above 0, readAhead does not apply.
+	// held is what the buffer counts towards [Budget.holdable]. While it is above 0, the buffer is never full.
 	held int64
 	// further takes the place of readAhead, unless it is 0.
 	further int
@@ -152,7 +151,7 @@ func (f *fetchBuffer) full() bool {
 	return f.pending >= max(readAhead, f.further) && f.held == 0
 }
 
-// readFurther sets how many bytes the buffer takes. 0 stands for readAhead.
+// readFurther sets how many bytes the buffer takes.
 func (f *fetchBuffer) readFurther(bytes int) {
 	f.mu.Lock()
 	full := f.full()
@@ -192,7 +191,7 @@ func (f *fetchBuffer) describe(p *point.Snapshot, details bool) {
 	}
 }
 
-// hold lets the buffer grow beyond readAhead, and reports whether the budget has room for what it has. blocked says that
+// hold lets the buffer grow beyond its usual size, and reports whether the budget has room for what it has. blocked says that
 // nothing can be written meanwhile.
 func (f *fetchBuffer) hold(blocked bool) bool {
 	f.mu.Lock()
@@ -252,13 +251,30 @@ func (f *fetchBuffer) shrink() int64 {
 	return saved
 }
 
-// keep ends the fetching and holds the steps, if the budget has room for them. The buffer must still be closed.
-func (f *fetchBuffer) keep() bool {
+// endFetching leaves the steps as they are. The buffer must still be closed.
+func (f *fetchBuffer) endFetching() {
 	f.mu.Lock()
 	f.closed = true
 	f.mu.Unlock()
 	f.fetcher.remove(f)
-	return f.hold(true)
+}
+
+// dropFrom frees the steps that begin at an offset or later. The fetching must have ended.
+func (f *fetchBuffer) dropFrom(offset int64) {
+	f.mu.Lock()
+	left := f.state().below(offset).steps
+	for _, step := range f.steps[len(left):] {
+		if f.next, f.pending = min(f.next, step.Offset), f.pending-step.Size-stepBytes; step.Kind == fetchplan.Hole {
+			f.holes -= step.Count
+		}
+	}
+	f.steps = slices.Clone(left)
+	var freed int64
+	for last := len(f.chunks) - 1; last > 0 && f.chunks[last-1].end >= f.next; last-- {
+		freed, f.chunks = freed+f.chunks[last].bytes, f.chunks[:last]
+	}
+	f.mu.Unlock()
+	f.fetcher.account.add(-freed)
 }
 
 // advance drops what lies below the log end.

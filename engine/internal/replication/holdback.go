@@ -89,7 +89,7 @@ func (h *holder) closed(f *fetchBuffer) {
 	if h.kept != nil && h.kept.snapshot().next < f.snapshot().next {
 		h.release()
 	}
-	keeps := needed && h.kept == nil && f.keep()
+	keeps := needed && h.kept == nil && h.keep(f)
 	h.mu.Lock()
 	if h.open = nil; keeps {
 		h.kept = f
@@ -98,6 +98,17 @@ func (h *holder) closed(f *fetchBuffer) {
 	if !keeps {
 		f.close()
 	}
+}
+
+// keep holds the steps that a stop may need, if the budget has room for them. What was only read ahead must not take that room.
+func (h *holder) keep(f *fetchBuffer) bool {
+	f.endFetching()
+	// A consistency group's point may include any of the steps.
+	if h.topic.Gate(h.number).Grouped && f.hold(true) {
+		return true
+	}
+	f.dropFrom(h.begun.Needs(f.snapshot().buffered(), max(h.writer.End(), h.writer.MaxPossibleEnd())))
+	return f.hold(true)
 }
 
 // release frees what was kept.

@@ -27,6 +27,15 @@ type transaction []*kgo.Record
 
 func (x transaction) end() int64 { return x[len(x)-1].Offset + 1 }
 
+// newSmallBufferRig has one partition, which may hold back 512 KiB.
+func newSmallBufferRig(t *testing.T) *rig {
+	t.Helper()
+	r := &rig{source: kafkatest.Source(t), destination: kafkatest.Destination(t)}
+	r.toSource, r.toDestination, r.topic = r.source.Proxy(t), r.destination.Proxy(t), r.source.NewTopic(t, 1)
+	r.engine = enginetest.Start(t, r.destination, enginetest.Options{Bootstrap: r.toDestination.Bootstrap(), Args: []string{"--max-buffer-bytes=1048576"}})
+	return r
+}
+
 func (r *rig) transactor(t *testing.T) *kafkatest.Transactor {
 	t.Helper()
 	return r.source.Transactor(t, kgo.ProducerBatchCompression(kgo.NoCompression()))
@@ -205,6 +214,21 @@ func TestAFailoverFinishesOneProducersTransactionAndRestartsWithoutARebuild(t *t
 	r.waitCaughtUp(t)
 }
 
+func TestAFailoverFinishesASmallTransactionThoughTheBacklogFillsTheBuffer(t *testing.T) {
+	t.Parallel()
+	r := newSmallBufferRig(t)
+	all := r.commitInTurn(t, slices.Repeat([]int{2 * batchRecords}, 8)...)
+	reply := r.toDestination.HoldReply(kafkatest.Writes(r.topic))
+	r.start(t)
+	reply.Wait(t)
+	r.toSource.Down()
+	reply.Drop()
+
+	r.stopWithoutSource(t)
+	r.assertOnly(t, all[0])
+	r.assertReported(t)
+}
+
 func TestAFailoverOfAPausedMirrorLeavesNoPartOfATransaction(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 1)
@@ -220,9 +244,7 @@ func TestAFailoverOfAPausedMirrorLeavesNoPartOfATransaction(t *testing.T) {
 
 func TestATransactionLargerThanTheBufferIsStreamedAndItsCutIsReported(t *testing.T) {
 	t.Parallel()
-	r := &rig{source: kafkatest.Source(t), destination: kafkatest.Destination(t)}
-	r.toSource, r.topic = r.source.Proxy(t), r.source.NewTopic(t, 1)
-	r.engine = enginetest.Start(t, r.destination, enginetest.Options{Args: []string{"--max-buffer-bytes=1048576"}})
+	r := newSmallBufferRig(t)
 	large := r.commitInTurn(t, 10*batchRecords)[0]
 	cut := large[8*batchRecords].Offset
 	r.copyPart(t, cut, cut)

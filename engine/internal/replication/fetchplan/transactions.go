@@ -181,23 +181,7 @@ func (b *Begun) Undecided(buffered Buffered, transactions []point.Transaction) (
 // records too, so that the log stays a prefix of the source's. Otherwise it pads over them.
 func (b *Begun) Finish(buffered Buffered) Ending {
 	transactions, continues := buffered.Transactions(), b.continues(buffered, true)
-	var needed int64
-	for _, t := range transactions {
-		if continues(t) {
-			needed = max(needed, t.Last+1)
-		}
-	}
-	end := needed
-	for _, t := range transactions {
-		if t.First >= end {
-			break
-		}
-		if t.Marker == point.Unknown && !continues(t) {
-			end = needed
-			break
-		}
-		end = max(end, t.Last+1)
-	}
+	end := finishedAt(transactions, continues)
 	ending := buffered.Until(end, func(t point.Transaction) bool { return continues(t) || t.Marker != point.Unknown && t.Last < end })
 	markers := buffered.firstMarkers()
 	for producer, begun := range b.producers {
@@ -206,4 +190,58 @@ func (b *Begun) Finish(buffered Buffered) Ending {
 	}
 	ending.Whole = ending.Whole && buffered.Next >= b.DoubtBelow
 	return ending
+}
+
+// finishedAt returns the offset after the records of the begun transactions, and of those that overlap with them if all have their markers.
+func finishedAt(transactions []point.Transaction, begun func(point.Transaction) bool) int64 {
+	var needed int64
+	for _, t := range transactions {
+		if begun(t) {
+			needed = max(needed, t.Last+1)
+		}
+	}
+	end := needed
+	for _, t := range transactions {
+		if t.First >= end {
+			break
+		}
+		if t.Marker == point.Unknown && !begun(t) {
+			return needed
+		}
+		end = max(end, t.Last+1)
+	}
+	return end
+}
+
+// Needs returns an offset from which [Begun.Finish] uses no step, wherever up to sent the log turns out to end.
+func (b *Begun) Needs(buffered Buffered, sent int64) int64 {
+	if b.DoubtBelow != 0 {
+		return buffered.Next
+	}
+	// The repeats in a hole begin the transaction of the record after it.
+	if i := slices.IndexFunc(buffered.Steps, func(s Step) bool { return s.HasRecords() && s.End() >= sent }); i >= 0 {
+		sent = buffered.Steps[i].End()
+	}
+	needs, markers := sent, buffered.firstMarkers()
+	for producer := range b.producers {
+		marker, fetched := markers[producer]
+		if !fetched {
+			return buffered.Next
+		}
+		needs = max(needs, marker+1)
+	}
+	transactions, continues := buffered.Transactions(), b.continues(buffered, false)
+	begun := func(t point.Transaction) bool { return t.First < sent || continues(t) }
+	end := finishedAt(transactions, begun)
+	for _, t := range transactions {
+		switch {
+		case t.First >= end:
+		case t.Marker == t.Last, t.Marker == point.Unknown && begun(t):
+			// Either only the end of the steps shows that no marker is to come, or any of them may be the transaction's.
+			return buffered.Next
+		default:
+			needs = max(needs, t.Marker+1)
+		}
+	}
+	return min(needs, buffered.Next)
 }

@@ -1,6 +1,7 @@
 package fetchplan_test
 
 import (
+	"reflect"
 	"slices"
 	"testing"
 
@@ -104,4 +105,45 @@ func TestAStopLeavesNoPartOfATransactionOrSaysSo(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAStopEndsAlikeWithoutTheStepsThatItDoesNotNeed(t *testing.T) {
+	logs := logtest.Logs(logtest.Shape{MinBatches: 10, MaxBatches: 60, MaxHole: 3, OneEpoch: true})
+	dropped := 0
+	rapid.Check(t, func(t *rapid.T) {
+		log := logs.Draw(t, "log")
+		c := heldCopy{t: t, log: log, buffered: fetchplan.Buffered{Next: log.Start()}, end: log.Start()}
+		for range rapid.IntRange(0, 40).Draw(t, "events before the stop") {
+			c.step()
+		}
+		for range rapid.IntRange(0, 20).Draw(t, "fetches ahead") {
+			c.fetch()
+		}
+		all, repeats := c.buffered, rapid.Bool().Draw(t, "holes get repeats")
+		all.AtHighWatermark = all.Next == log.End()
+		sent := min(c.end+rapid.Int64Range(0, 20).Draw(t, "offsets sent"), all.Next)
+
+		kept, needs := all, c.begun.Needs(all, sent)
+		if i := slices.IndexFunc(all.Steps, func(s fetchplan.Step) bool { return s.Offset >= needs }); i >= 0 {
+			kept = fetchplan.Buffered{Steps: all.Steps[:i], Next: all.Steps[i].Offset}
+			dropped++
+		}
+
+		if kept.Next < sent {
+			t.Fatalf("the steps end at %d, though writes up to %d were sent", kept.Next, sent)
+		}
+		for {
+			if got, want := c.begun.Finish(kept), c.begun.Finish(all); !reflect.DeepEqual(got, want) {
+				t.Fatalf("with the steps below %d the stop gives %+v, and with all of them %+v", kept.Next, got, want)
+			}
+			if len(all.Steps) == 0 || all.Steps[0].End() > sent {
+				break
+			}
+			c.begun.Pass(kept.Steps, all.Steps[0].End(), repeats)
+			kept.Steps, all.Steps = kept.Steps[1:], all.Steps[1:]
+		}
+	})
+	if dropped == 0 {
+		t.Error("no step was ever left out")
+	}
 }
