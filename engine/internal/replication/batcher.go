@@ -13,9 +13,12 @@ import (
 )
 
 const (
-	// mostWrites bounds the writes that are planned at once, and mostMerged their bytes if they have to be merged first.
-	mostWrites = 256
-	mostMerged = 1 << 20
+	// mostWrites bounds the writes that are planned at once, and mergedAtOnce their bytes if they have to be merged first.
+	mostWrites   = 256
+	mergedAtOnce = 1 << 20
+	// A call of write is slow if it takes slowAfter, and moves under slowBelow bytes a second.
+	slowAfter = 250 * time.Millisecond
+	slowBelow = 512 << 10
 )
 
 var mergers = sync.Pool{New: func() any { return new(fetchplan.Merger) }}
@@ -33,6 +36,8 @@ type batcher struct {
 	merging bool
 	// halvings counts the merged batches that were too large for the topic.
 	halvings int
+	// quick is set if the last call of write succeeded and was not slow.
+	quick bool
 }
 
 // write begins with the buffer's first step, which is Data. It stays below the offset end.
@@ -45,7 +50,8 @@ func (b *batcher) write(ctx context.Context, log kafka.Log, f *fetchBuffer, o bu
 	}
 	began, carried := time.Now(), log.Carried()
 	how := b.howToMerge(steps[0], o.stable, began)
-	f.readFurther(aheadFor(how))
+	f.readFurther(aheadFor(how, b.quick))
+	b.quick = false
 	writes, leftOver := f.planned.take(steps)
 	if len(writes) == 0 || how.Below == 0 {
 		var err error
@@ -76,12 +82,15 @@ func (b *batcher) write(ctx context.Context, log kafka.Log, f *fetchBuffer, o bu
 	return nil
 }
 
-// aheadFor returns the argument of [fetchBuffer.readFurther].
-func aheadFor(how fetchplan.Merging) int {
-	if how.Below > fetchplan.Tiny {
+// aheadFor returns how many bytes a partition buffers. One with slow writes would only keep that memory from the others.
+func aheadFor(how fetchplan.Merging, quick bool) int {
+	switch {
+	case how.Below > fetchplan.Tiny:
 		return mergingAhead
+	case quick:
+		return writingAhead
 	}
-	return writingAhead
+	return readAhead
 }
 
 // plannedWrites is the next writes, with their batches already merged. Merging is costly, so none is done twice.
@@ -145,7 +154,7 @@ func planWrites(steps []fetchplan.Step, how fetchplan.Merging) ([]write, error) 
 	merger, _ := mergers.Get().(*fetchplan.Merger)
 	defer mergers.Put(merger)
 	writes := make([]write, 0, min(len(steps), mostWrites))
-	for bytes := 0; len(steps) > 0 && len(writes) < mostWrites && (how.Below == 0 || bytes < mostMerged); {
+	for bytes := 0; len(steps) > 0 && len(writes) < mostWrites && (how.Below == 0 || bytes < mergedAtOnce); {
 		step, n, err := merger.Merge(steps, how)
 		if err != nil {
 			return nil, err
@@ -163,6 +172,7 @@ func (b *batcher) measure(made []write, s sample) {
 			s.batches, s.bytes, merged = s.batches+1, s.bytes+int64(len(w.Batch)), merged || w.divisible
 		}
 	}
+	b.quick = s.busy < slowAfter || float64(s.bytes) >= slowBelow*s.busy.Seconds()
 	if !merged {
 		b.pace.timed(s.batches, s.busy)
 	}

@@ -13,6 +13,7 @@ import (
 
 const (
 	// packedBytes is the uncompressed size of a merged batch, and of one with repeats. It fits the default max.message.bytes in any codec.
+	// Merged tiny batches may reach it compressed; if the broker then refuses one, the size is halved.
 	packedBytes = 960 << 10
 	// worthAligning is how many repeats a partition that has been MIRRORING must need in one catch-up before it aligns again.
 	worthAligning = 250_000

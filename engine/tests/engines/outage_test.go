@@ -104,6 +104,26 @@ func TestAStuckPartitionCostsLittleAndHoldsNothingElseUp(t *testing.T) {
 	mirror.WaitCaughtUp(t, source, stuck)
 }
 
+func TestAPartitionWithSlowWritesLeavesTheBufferToTheOthers(t *testing.T) {
+	t.Parallel()
+	source, destination := kafkatest.Source(t), kafkatest.Destination(t)
+	proxy, topic := destination.Proxy(t), source.NewTopic(t, 1)
+	proxy.RewriteReplies(func(request kmsg.Request, _ kmsg.Response) {
+		if kafkatest.Writes(topic)(request) {
+			time.Sleep(400 * time.Millisecond)
+		}
+	})
+	bulk(t, source, topic, backlog/10)
+	spec := enginetest.Spec(source)
+	spec.Batching = api.BatchingPreserve
+	engine := enginetest.Start(t, destination, enginetest.Options{Bootstrap: proxy.Bootstrap()})
+	engine.CreateMirror(t, spec, topic).WaitPartition(t, topic, 0, "has copied a few batches", func(p api.PartitionStatus) bool { return p.DestinationOffset >= 3 })
+
+	if buffered := engine.Metric(t, "kafka_mirror_buffered_bytes"); buffered == 0 || buffered > 2<<20 {
+		t.Errorf("the partition buffers %.0f bytes, want two fetches at most", buffered)
+	}
+}
+
 // jam makes the topic's first partition look as if its broker's disk had failed.
 func jam(t testing.TB, proxy *kafkatest.Proxy, destination *kafkatest.Cluster, topic string) (mend func()) {
 	t.Helper()
