@@ -122,14 +122,17 @@ func (f *finisher) attempt(ctx context.Context, target Target, prefixOnly bool) 
 
 // checkLanded takes the place of the tail check where the log has grown over a buffer's steps without a reply.
 func (f *finisher) checkLanded(ctx context.Context, at destinationPosition, buffer *fetchBuffer) error {
-	// Without the steps, any marker that has not been checked may be in a record's place.
+	// Where there are no steps, any marker that has not been checked may be in a record's place.
 	from, recordsEnd := f.verifier.verifiedEnd, at.end
 	if buffer != nil {
-		from, recordsEnd = -1, -1
-		landed := buffer.snapshot().below(at.end).steps
+		o := buffer.snapshot()
+		if from = max(from, o.next); from >= at.end {
+			from, recordsEnd = -1, -1
+		}
+		landed := o.below(at.end).steps
 		for _, step := range landed {
 			if step.HasRecords() {
-				from, recordsEnd = landed[0].Offset, min(step.End(), at.end)
+				from, recordsEnd = landed[0].Offset, max(recordsEnd, min(step.End(), at.end))
 			}
 		}
 	}

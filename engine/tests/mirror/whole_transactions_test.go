@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -227,6 +228,29 @@ func TestAFailoverFinishesASmallTransactionThoughTheBacklogFillsTheBuffer(t *tes
 	r.stopWithoutSource(t)
 	r.assertOnly(t, all[0])
 	r.assertReported(t)
+}
+
+func TestAFailoverDoesNotCountAStrayMarkerAfterTheFetchedRecordsAsMirrored(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	r.commitInTurn(t, 5)
+	r.start(t)
+	r.waitCaughtUp(t)
+	reply := r.toDestination.HoldReply(kafkatest.Writes(r.topic))
+	r.source.Fill(t, r.topic, 5)
+	reply.Wait(t)
+	r.toSource.Down()
+	want, own := r.source.EndOffsets(t, r.topic)[0], r.destination.Batches(t, r.topic, 0)[0]
+	_, err := r.destination.Admin(t).WriteTxnMarkers(t.Context(), kadm.TxnMarkers{
+		ProducerID: own.ProducerID, ProducerEpoch: own.ProducerEpoch, CoordinatorEpoch: int32(own.ProducerEpoch), Topics: kadm.TopicsSet{r.topic: {0: {}}},
+	})
+	must.Succeed(t, err)
+	r.destination.AssertEnds(t, r.topic, want+1)
+	reply.Drop()
+
+	if last := r.stopWithoutSource(t); last != want {
+		t.Errorf("the last mirrored offset is %d, want %d", last, want)
+	}
 }
 
 func TestAFailoverOfAPausedMirrorLeavesNoPartOfATransaction(t *testing.T) {
