@@ -268,9 +268,14 @@ func (f *fetchBuffer) dropFrom(offset int64) {
 			f.holes -= step.Count
 		}
 	}
-	f.steps = slices.Clone(left)
-	var freed int64
-	for last := len(f.chunks) - 1; last > 0 && f.chunks[last-1].end >= f.next; last-- {
+	f.steps, f.planned = slices.Clone(left), plannedWrites{}
+	var recordsEnd, freed int64
+	for _, step := range left {
+		if step.HasRecords() {
+			recordsEnd = step.End()
+		}
+	}
+	for last := len(f.chunks) - 1; last > 0 && f.chunks[last-1].end >= recordsEnd; last-- {
 		freed, f.chunks = freed+f.chunks[last].bytes, f.chunks[:last]
 	}
 	f.mu.Unlock()

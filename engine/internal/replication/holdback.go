@@ -107,7 +107,7 @@ func (h *holder) keep(f *fetchBuffer) bool {
 	if h.topic.Gate(h.number).Grouped && f.hold(true) {
 		return true
 	}
-	f.dropFrom(h.begun.Needs(f.snapshot().buffered(), max(h.writer.End(), h.writer.MaxPossibleEnd())))
+	f.dropFrom(h.begun.Needs(f.snapshot().buffered(), h.writer.Reach()))
 	return f.hold(true)
 }
 

@@ -24,6 +24,8 @@ type unacknowledged struct {
 	landsAt int64
 	// furthest is the highest offset at which one of them was to begin.
 	furthest int64
+	// inherited is set if one of them may be a previous owner's.
+	inherited bool
 	// unlocated is set until it is known where a previous owner's write can begin, and anywhere if that stays unknown.
 	unlocated, anywhere bool
 	// fenced is set once a fence has been sent against them.
@@ -63,7 +65,9 @@ func (u *unacknowledged) add(from, count int64) {
 }
 
 // inherit notes that a previous owner may have left a write.
-func (u *unacknowledged) inherit() { u.some, u.since, u.unlocated = true, time.Now(), true }
+func (u *unacknowledged) inherit() {
+	u.some, u.since, u.inherited, u.unlocated = true, time.Now(), true, true
+}
 
 // locate notes that the inherited write begins at the log end at the latest, unless it may begin anywhere.
 func (u *unacknowledged) locate(end int64, anywhere bool) {

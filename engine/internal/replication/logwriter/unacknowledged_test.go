@@ -1,6 +1,7 @@
 package logwriter
 
 import (
+	"math"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -40,5 +41,19 @@ func TestALostBatchLingersUntilItIsSeenItselfOrItsTimeIsOver(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+func TestAPreviousOwnersWriteMayReachAnyOffsetUntilABatchHasPassedIt(t *testing.T) {
+	w := new(Writer)
+	w.unacked.inherit()
+	w.unacked.locate(0, false)
+	if w.Reach() != math.MaxInt64 {
+		t.Errorf("after a takeover, the writes reach %d", w.Reach())
+	}
+	w.done(5)
+	w.unacked.overtake(w.end)
+	if _ = w.failed(kafka.ErrOutcomeUnknown, 3); w.Reach() != 8 {
+		t.Errorf("after 5 records and a lost batch of 3, the writes reach %d", w.Reach())
 	}
 }

@@ -59,6 +59,14 @@ func (w *Writer) End() int64 { return w.end }
 // MaxPossibleEnd returns the highest log end that this writer's failed or unchecked writes can have produced.
 func (w *Writer) MaxPossibleEnd() int64 { return w.maxPossibleEnd }
 
+// Reach returns an offset that no write so far can take the log end beyond. A previous owner's write may have any length.
+func (w *Writer) Reach() int64 {
+	if w.unacked.inherited {
+		return math.MaxInt64
+	}
+	return max(w.end, w.maxPossibleEnd)
+}
+
 // NeedsFence reports an unacknowledged write, because of which the next gap must begin with a [Writer.Fence].
 func (w *Writer) NeedsFence() bool { return w.unacked.pending() }
 
