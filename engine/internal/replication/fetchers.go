@@ -22,8 +22,8 @@ var errClosed = errors.New("the connection to the source was replaced")
 // another at each that is read as a follower.
 type Fetchers struct {
 	client kafka.Client
-	// reads makes the one-off fetches, which share any quota with the sessions.
-	reads   *kafka.Cluster
+	// yield lets the one-off fetches at a broker go first, since they share any quota with its sessions.
+	yield   func(ctx context.Context, broker int32) error
 	account *account
 	limiter *Limiter
 	// rack is nil unless the source's settings name one.
@@ -49,7 +49,7 @@ func NewFetchers(source clients.Cluster, reads *kafka.Cluster, budget *Budget, l
 	if err != nil {
 		return nil, err
 	}
-	fs := newFetchers(client, reads, budget, limiter)
+	fs := newFetchers(client, reads.YieldQuota, budget, limiter)
 	if source.Rack() == "" {
 		return fs, nil
 	}
@@ -66,10 +66,10 @@ func newFetchClient(source clients.Cluster) (kafka.Client, error) {
 	return kafka.NetworkClient{Client: client}, err
 }
 
-func newFetchers(client kafka.Client, reads *kafka.Cluster, budget *Budget, limiter *Limiter) *Fetchers {
+func newFetchers(client kafka.Client, yield func(context.Context, int32) error, budget *Budget, limiter *Limiter) *Fetchers {
 	ctx, cancel := context.WithCancel(context.Background())
 	return &Fetchers{
-		client: client, reads: reads, account: &account{budget: budget}, limiter: limiter,
+		client: client, yield: yield, account: &account{budget: budget}, limiter: limiter,
 		ctx: ctx, cancel: cancel, sessions: map[replica]*fetcher{},
 	}
 }
@@ -130,7 +130,7 @@ func (fs *Fetchers) session(at replica) *fetcher {
 	if at.follows {
 		client = fs.rack.client
 	}
-	yield := func(ctx context.Context) error { return fs.reads.YieldQuota(ctx, at.broker) }
+	yield := func(ctx context.Context) error { return fs.yield(ctx, at.broker) }
 	started := newFetcher(client.Broker(at.broker), yield, fs.account, fs.limiter)
 	fs.sessions[at] = started
 	fs.running.Go(func() { started.run(fs.ctx) })

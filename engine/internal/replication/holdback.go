@@ -85,7 +85,9 @@ func (h *holder) opened(f *fetchBuffer) {
 // closed ends an attempt, and keeps its steps if a stop may need them.
 func (h *holder) closed(f *fetchBuffer) {
 	// A write whose reply was lost may begin a transaction, and so may a window that was cut short.
-	needed := h.topic.Gate(h.number).Grouped || !h.begun.None() || h.transactional && (h.writer.NeedsFence() || h.writer.End() > h.at)
+	// Only the steps can show that it did not, even if all of the partition's transactions came before this owner.
+	transactional := h.transactional || h.record.get().Transactional
+	needed := h.topic.Gate(h.number).Grouped || !h.begun.None() || transactional && (h.writer.NeedsFence() || h.writer.End() > h.at)
 	if h.kept != nil && h.kept.snapshot().next < f.snapshot().next {
 		h.release()
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/replication"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/replication/logdiff"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/timing"
 )
 
 const topicName = "orders"
@@ -46,11 +47,10 @@ func newOwner(ctx context.Context, w *world, number uint64) *owner {
 	}
 	o.appender = must(kafka.NewAppenderOver(func() (kafka.WriteClient, error) { return o.connect(&w.destination), nil }, new(kafka.Paces)))
 	budget := int64(1 << 30)
-	if w.seed%7 < 2 {
-		// Nothing can be kept in memory for a stop.
+	if shortOfMemory(w.seed) {
 		budget = 300
 	}
-	o.fetchers = replication.NewFetchersOver(o.connect(&w.source), o.reads[kafka.Source], replication.NewBudget(budget), new(replication.Limiter))
+	o.fetchers = replication.NewFetchersOver(o.connect(&w.source), yieldATick, replication.NewBudget(budget), new(replication.Limiter))
 	o.partition = replication.NewPartition(topicName, w.record(), o, o, number == 0, slog.New(slog.DiscardHandler))
 	w.current.Store(o)
 
@@ -74,6 +74,13 @@ func newOwner(ctx context.Context, w *world, number uint64) *owner {
 	})
 	return o
 }
+
+// shortOfMemory reports that nothing can be kept in memory for a stop in the schedule.
+func shortOfMemory(seed uint64) bool { return seed%7 < 2 }
+
+// yieldATick lets the partition act on a reply before its fetcher decides on the next request. Both wake at the same
+// moment, so their order would otherwise decide the schedule.
+func yieldATick(ctx context.Context, _ int32) error { return timing.Sleep(ctx, time.Nanosecond) }
 
 // copy rolls the segment whenever the partition asks for that.
 func (o *owner) copy(ctx context.Context) error {

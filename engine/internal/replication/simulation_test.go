@@ -361,10 +361,16 @@ func TestNoScheduleMisplacesARecordOrHidesAFault(t *testing.T) {
 }
 
 func TestAStopInsideAWindowReportsNoCutWhereThereIsNone(t *testing.T) {
-	for batch := 1; batch <= 6; batch++ {
-		w := simulate(t, 3, faultProfile{lateness: time.Millisecond, plain: true, stopAtBatch: batch})
-		if err := w.verdict(); err != nil || w.record().Stop.Cut {
-			t.Errorf("a stop during batch %d gave %+v: %v", batch, w.record().Stop, err)
+	for seed := range uint64(30) {
+		if shortOfMemory(seed) {
+			// Without the fetched records, a stop cannot tell, and must warn.
+			continue
+		}
+		for batch := 1; batch <= 6; batch++ {
+			w := simulate(t, seed, faultProfile{lateness: time.Millisecond, plain: true, stopAtBatch: batch})
+			if err := w.verdict(); err != nil || w.record().Stop.Cut {
+				t.Errorf("with seed %d, a stop during batch %d gave %+v: %v", seed, batch, w.record().Stop, err)
+			}
 		}
 	}
 }
