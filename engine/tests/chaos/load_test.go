@@ -32,7 +32,7 @@ const (
 	burstInterval = 2 * time.Second
 	// oldAge is beyond the destination's producer.id.expiration.ms, which is a day.
 	oldAge = 48 * time.Hour
-	// agePhase is how long the old topic's records stay old, recent or mixed.
+	// agePhase is how long the old topic's records stay old, absent, recent or mixed.
 	agePhase = 2 * time.Second
 )
 
@@ -160,10 +160,19 @@ func (l *load) updates() []*kgo.Record {
 	return records
 }
 
-// aged returns batches for the old topic. In turns they are all old, all recent, and each one or the other by chance.
+// aged returns batches for the old topic. In turns they are all old, absent, all recent, and each old or recent by chance.
+// While they are absent, the producer stays expired for long enough that [world.watchExpiry] sees it.
 func (l *load) aged() []*kgo.Record {
 	records, now := batches(l.old), time.Now()
-	oldShare := []float64{1, 0, 0.3}[now.UnixNano()/int64(agePhase)%3]
+	var oldShare float64
+	switch now.UnixNano() / int64(agePhase) % 4 {
+	case 0:
+		oldShare = 1
+	case 1:
+		return nil
+	case 3:
+		oldShare = 0.3
+	}
 	if rand.Float64() < oldShare {
 		for _, r := range records {
 			r.Timestamp = now.Add(-oldAge)
