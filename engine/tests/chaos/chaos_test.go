@@ -28,6 +28,8 @@ const (
 	engines        = 3
 	shards         = 6
 	faultsPerRound = 100
+	// extraRounds bounds the short rounds that are added while [world.uncovered] reports something.
+	extraRounds = 4
 )
 
 // world is everything that outlasts a round.
@@ -58,9 +60,16 @@ func TestFaultsLoseDoubleAndShiftNothing(t *testing.T) {
 	for w.injected.total() < *faults && !t.Failed() {
 		w.round(t, min(w.injected.total()+faultsPerRound, *faults))
 	}
-	if !t.Failed() {
-		w.failOverWhileFrozen(t)
-		w.checkCoverage(t)
+	// The faults of a short run may keep its mirror from copying whenever a producer could expire.
+	for extra := 0; extra < extraRounds && w.uncovered() != nil && !t.Failed(); extra++ {
+		w.round(t, w.injected.total()+faultsPerRound/4)
+	}
+	if t.Failed() {
+		return
+	}
+	w.failOverWhileFrozen(t)
+	if err := w.uncovered(); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -4,6 +4,7 @@ package chaos
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -100,13 +101,13 @@ func (w *world) watchExpiry(t *testing.T, topic string) (stop func()) {
 	}
 }
 
-// checkCoverage fails a run that has not put windows and expired producers to the test.
-func (w *world) checkCoverage(t *testing.T) {
-	t.Helper()
-	if w.windows.hit.Load() == 0 {
-		t.Error("no fault hit a request with acks=1")
+// uncovered returns an error until windows and expired producers have been put to the test.
+func (w *world) uncovered() error {
+	switch {
+	case w.windows.hit.Load() == 0:
+		return errors.New("no fault hit a request with acks=1")
+	case w.checked.count(expiries) == 0:
+		return errors.New("the destination was never seen to expire the old topic's producer")
 	}
-	if w.checked.count(expiries) == 0 {
-		t.Error("the destination was never seen to expire the old topic's producer")
-	}
+	return nil
 }
