@@ -41,13 +41,14 @@ func awaitInSync(t *testing.T, cluster *kafkatest.Cluster, topics []string, brok
 	})
 }
 
-// electUncleanly runs doomed while only broker 1 is in sync, then loses that broker, and with it what doomed wrote.
+// electUncleanly runs doomed while only broker 1 is up, then loses that broker, and with it what doomed wrote.
 func electUncleanly(t *testing.T, cluster *kafkatest.Cluster, topics []string, doomed func()) {
 	t.Helper()
 	awaitInSync(t, cluster, topics, 1, 2)
 	cluster.Broker(2).Stop(t)
-	awaitInSync(t, cluster, topics, 1)
+	// On Kafka 2.1, a stopped follower can stay in the ISR of an idle partition, so the writes come before the wait.
 	doomed()
+	awaitInSync(t, cluster, topics, 1)
 	cluster.Broker(1).Kill()
 	cluster.Broker(2).Restart(t)
 	awaitInSync(t, cluster, topics, 2)
