@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -23,43 +22,17 @@ const (
 // consumer will not do: it does not tell when a heartbeat that succeeded was
 // sent, and it sends none while it joins.
 type group struct {
-	client *kgo.Client
+	coordinator *locator
 	// name is also the topic's.
 	name     string
 	shards   int32
 	balancer kgo.GroupBalancer
-	// broker is the group's coordinator, or nil when it must be looked up.
-	broker atomic.Pointer[kgo.Broker]
-}
-
-// Request implements [kmsg.Requestor]. It never retries, and looks the
-// coordinator up again after a failure, since one that hangs says nothing.
-func (g *group) Request(ctx context.Context, req kmsg.Request) (kmsg.Response, error) {
-	broker := g.broker.Load()
-	if broker == nil {
-		find := kmsg.NewPtrFindCoordinatorRequest()
-		find.CoordinatorKey = g.name
-		found, err := find.RequestWith(ctx, g.client)
-		if err == nil {
-			err = kerr.ErrorForCode(found.ErrorCode)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("find the coordinator: %w", err)
-		}
-		broker = g.client.Broker(int(found.NodeID))
-		g.broker.Store(broker)
-	}
-	resp, err := broker.Request(ctx, req)
-	if err != nil {
-		g.broker.Store(nil)
-	}
-	return resp, err
 }
 
 func (g *group) errorFor(code int16) error {
 	err := kerr.ErrorForCode(code)
 	if errors.Is(err, kerr.NotCoordinator) || errors.Is(err, kerr.CoordinatorNotAvailable) {
-		g.broker.Store(nil)
+		g.coordinator.refresh()
 	}
 	return err
 }
@@ -92,7 +65,7 @@ func (g *group) join(ctx context.Context, s *session, owned []int32) (*kmsg.Join
 			Name:     g.balancer.ProtocolName(),
 			Metadata: g.balancer.JoinGroupMetadata([]string{g.name}, map[string][]int32{g.name: owned}, id.generation),
 		}}
-		resp, err := req.RequestWith(ctx, g)
+		resp, err := req.RequestWith(ctx, g.coordinator)
 		if err != nil {
 			return nil, err
 		}
@@ -129,7 +102,7 @@ func (g *group) sync(ctx context.Context, s *session, joined *kmsg.JoinGroupResp
 		req.GroupAssignment = plan.IntoSyncAssignment()
 	}
 	sent := time.Now()
-	resp, err := req.RequestWith(ctx, g)
+	resp, err := req.RequestWith(ctx, g.coordinator)
 	if err == nil {
 		err = g.errorFor(resp.ErrorCode)
 	}
@@ -165,7 +138,7 @@ func (g *group) heartbeat(ctx context.Context, s *session) error {
 	req := kmsg.NewPtrHeartbeatRequest()
 	req.Group, req.MemberID, req.Generation = g.name, id.memberID, id.generation
 	sent := time.Now()
-	resp, err := lookup.Ask(ctx, g, shortestSession/2, req)
+	resp, err := lookup.Ask(ctx, g.coordinator, shortestSession/2, req)
 	if err == nil {
 		err = g.errorFor(resp.ErrorCode)
 		s.onHeartbeat(id.generation, sent, err)
@@ -178,5 +151,5 @@ func (g *group) heartbeat(ctx context.Context, s *session) error {
 
 // remove takes a member out of the group. If it fails, the member's session runs out instead.
 func (g *group) remove(ctx context.Context, memberID string) {
-	_, _ = lookup.Ask(ctx, g, leaveTimeout, &kmsg.LeaveGroupRequest{Group: g.name, Members: []kmsg.LeaveGroupRequestMember{{MemberID: memberID}}})
+	_, _ = lookup.Ask(ctx, g.coordinator, leaveTimeout, &kmsg.LeaveGroupRequest{Group: g.name, Members: []kmsg.LeaveGroupRequestMember{{MemberID: memberID}}})
 }

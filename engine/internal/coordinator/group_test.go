@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/state"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/kafkatest"
@@ -50,6 +51,38 @@ func TestAnOutageIsRiddenOutQuietlyOnKafka(t *testing.T) {
 
 	proxy.Hang()
 	e.stop(t)
+}
+
+// Kafka 4 answers a heartbeat only once all earlier writes to its partition of the offsets topic are replicated.
+func TestAHungFollowerOfTheOffsetsTopicCostsNoShardOnKafka(t *testing.T) {
+	t.Parallel()
+	cluster := kafkatest.Start(t, kafkatest.Options{Brokers: 2, CombinedController: true, Properties: map[string]string{"broker.session.timeout.ms": "14000"}})
+	neighbour := cluster.GroupAt(t, "group", 1)
+	cluster.Commit(t, neighbour, cluster.NewTopic(t, 1), 0, 0)
+	// Each engine chooses by chance which broker it asks for its coordinator, so there are many.
+	engines := make([]*engine, 10)
+	for i := range engines {
+		engines[i] = site{cluster, cluster.GroupAt(t, "__kafka_mirror_state", 1), 1}.start(t)
+	}
+	for _, e := range engines {
+		e.waitHolds(t, 1)
+	}
+	cluster.WaitInSync(t)
+
+	follower := cluster.Broker(2)
+	follower.Freeze()
+	defer follower.Thaw()
+	write := &kmsg.DeleteGroupsRequest{Groups: []string{neighbour}}
+	_, err := write.RequestWith(t.Context(), cluster.Without(follower).Client(t).SeedBrokers()[0])
+	must.Succeed(t, err)
+	engines[0].waitHolds(t, 0)
+	cluster.WaitFenced(t, follower)
+	for _, e := range engines {
+		e.waitHolds(t, 1)
+		if leases := e.served(); len(leases) != 1 {
+			t.Errorf("%s has had %d leases", e.url, len(leases))
+		}
+	}
 }
 
 func TestShardsThatStayDoNotPauseWhileAnEngineDiesOnKafka(t *testing.T) {

@@ -22,7 +22,7 @@ func (c *Coordinator) participate(ctx context.Context, admin *kgo.Client) error 
 		return err
 	}
 	defer client.Close()
-	g := &group{client: client, name: c.cfg.Topic, shards: c.cfg.Shards, balancer: kgo.CooperativeStickyBalancer()}
+	g := &group{coordinator: newLocator(client, c.cfg.Topic), name: c.cfg.Topic, shards: c.cfg.Shards, balancer: kgo.CooperativeStickyBalancer()}
 	for {
 		m := &member{c: c, group: g, session: newSession(ctx), owned: map[int32]ownedShard{}}
 		c.session.Store(m.session)

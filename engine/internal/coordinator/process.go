@@ -55,7 +55,7 @@ func provenDead(clientID string) bool {
 
 // removeDead removes dead local processes from the group, so that a restarted engine need not wait for its old session to time out.
 func (g *group) removeDead(ctx context.Context) {
-	resp, err := (&kmsg.DescribeGroupsRequest{Groups: []string{g.name}}).RequestWith(ctx, g)
+	resp, err := (&kmsg.DescribeGroupsRequest{Groups: []string{g.name}}).RequestWith(ctx, g.coordinator)
 	if err != nil {
 		return
 	}

@@ -82,20 +82,6 @@ func (h *hang) logDelay(t *testing.T, what string) {
 	t.Logf("%s %s after the broker was fenced", what, time.Since(h.fencedAt).Round(100*time.Millisecond))
 }
 
-// groupAt returns a new name whose group has its coordinator on the broker.
-func (h *hang) groupAt(t *testing.T, prefix string, broker int32) (name string) {
-	t.Helper()
-	admin := h.cluster.Admin(t)
-	kafkatest.Eventually(t, "a group is coordinated by the broker", func() error {
-		name = kafkatest.Name(prefix)
-		if found := admin.FindGroupCoordinators(t.Context(), name)[name]; found.Err != nil || found.NodeID != broker {
-			return fmt.Errorf("the last one tried is at %+v", found)
-		}
-		return nil
-	})
-	return name
-}
-
 // nameInShard returns a new name whose home is in the shard.
 func nameInShard(home func(string) state.Home, shard, of int32) string {
 	for {
@@ -164,9 +150,9 @@ func hungDestination(t *testing.T, h *hang, groupCoordinator int32) story {
 	const shards = 12
 	source := kafkatest.Source(t)
 	engine := enginetest.Start(t, h.cluster, enginetest.Options{
-		Shards: shards, StateTopic: h.groupAt(t, "__kafka_mirror_state", groupCoordinator), Bootstrap: strings.Join(h.servers(), ","),
+		Shards: shards, StateTopic: h.cluster.GroupAt(t, "__kafka_mirror_state", groupCoordinator), Bootstrap: strings.Join(h.servers(), ","),
 	})
-	going, group := source.NewTopic(t, 3), h.groupAt(t, "group", h.broker.ID)
+	going, group := source.NewTopic(t, 3), h.cluster.GroupAt(t, "group", h.broker.ID)
 	failing := make([]string, shards)
 	for shard := range int32(shards) {
 		failing[shard] = nameInShard(state.TopicHome, shard, shards)
@@ -219,7 +205,7 @@ func hungDestination(t *testing.T, h *hang, groupCoordinator int32) story {
 func hungSource(t *testing.T, h *hang) story {
 	t.Helper()
 	destination := kafkatest.Destination(t)
-	topic, group := h.cluster.NewTopic(t, 3), h.groupAt(t, "group", h.broker.ID)
+	topic, group := h.cluster.NewTopic(t, 3), h.cluster.GroupAt(t, "group", h.broker.ID)
 	h.cluster.Fill(t, topic, 10)
 	h.cluster.Commit(t, group, topic, 0, 5)
 	spec := enginetest.Spec(kafkatest.Connect(h.servers()))

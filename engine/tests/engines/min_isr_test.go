@@ -19,7 +19,7 @@ func underMinISR(t *testing.T, h *hang, well, short int32) story {
 	t.Helper()
 	const shards, sound, sick, offsets = 2, 0, 1, "__consumer_offsets"
 	source := kafkatest.Source(t)
-	engine := enginetest.Start(t, h.cluster, enginetest.Options{Shards: shards, StateTopic: h.groupAt(t, "__kafka_mirror_state", well)})
+	engine := enginetest.Start(t, h.cluster, enginetest.Options{Shards: shards, StateTopic: h.cluster.GroupAt(t, "__kafka_mirror_state", well)})
 	mirror := &enginetest.Mirror{Name: nameInShard(state.MirrorHome, sound, shards), Engine: engine}
 	mirror.Put(t, enginetest.Spec(source))
 	sickMirror := &enginetest.Mirror{Name: nameInShard(state.MirrorHome, sick, shards), Engine: engine}
@@ -33,7 +33,7 @@ func underMinISR(t *testing.T, h *hang, well, short int32) story {
 		return topic
 	}
 	healthy, idle, written, consumed, inSickShard := add(sound), add(sound), add(sound), add(sound), add(sick)
-	groups := map[string]string{healthy: h.groupAt(t, "group", well), consumed: h.groupAt(t, "group", short)}
+	groups := map[string]string{healthy: h.cluster.GroupAt(t, "group", well), consumed: h.cluster.GroupAt(t, "group", short)}
 	for topic, group := range groups {
 		source.Commit(t, group, topic, 0, 5)
 		h.cluster.WaitCommitted(t, group, topic, 0, 5)

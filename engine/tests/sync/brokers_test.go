@@ -32,15 +32,6 @@ func raiseEpoch(t testing.TB, c *kafkatest.Cluster, topic string, to int32) {
 	})
 }
 
-func groupOn(t testing.TB, c *kafkatest.Cluster, broker int32) (group string) {
-	admin := c.Admin(t)
-	waitFor(t, "a group's coordinator", func() int32 {
-		group = kafkatest.Name("group")
-		return admin.FindGroupCoordinators(t.Context(), group)[group].NodeID
-	}, broker)
-	return group
-}
-
 // javaReads runs one of Kafka's console consumers, and returns the values that it printed.
 func javaReads(t testing.TB, c *kafkatest.Cluster, tool, group, topic string, count int) string {
 	t.Helper()
@@ -53,7 +44,7 @@ func TestJavaConsumersResumeAfterTheSourceLostABrokerAndItsEpochRanAhead(t *test
 	src := kafkatest.Start(t, kafkatest.Options{Brokers: 3, CombinedController: true})
 	p := newPair(t, src, kafkatest.Destination(t))
 	m, topic := p.mirrored(t, p.spec(), 10, "segment.ms=123456")
-	group, share := groupOn(t, src, 2), kafkatest.Name("share")
+	group, share := src.GroupAt(t, "group", 2), kafkatest.Name("share")
 	raiseEpoch(t, src, topic, 12)
 	src.Fill(t, topic, 10)
 	consumer := join(t, src, group, topic)

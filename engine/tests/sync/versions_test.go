@@ -19,7 +19,7 @@ func TestOldSourcesSyncAndSurviveTheLossOfALeader(t *testing.T) {
 			topic := prefix + "-orders"
 			src.CreateTopic(t, topic, 2, "segment.ms=123456", "segment.bytes=500000", "message.downconversion.enable=false")
 			src.Fill(t, topic, 20)
-			groups := []string{groupOn(t, src, 1), groupOn(t, src, 2)}
+			groups := []string{src.GroupAt(t, "group", 1), src.GroupAt(t, "group", 2)}
 			m := p.engine.CreateMirror(t, p.specFor(startingWith(prefix)))
 			for _, offset := range []int64{10, 30} {
 				for _, group := range groups {

@@ -88,3 +88,16 @@ func (c *Cluster) WaitCommitted(t testing.TB, group, topic string, partition int
 		return nil
 	})
 }
+
+// GroupAt returns a new name whose group has its coordinator on the broker.
+func (c *Cluster) GroupAt(t testing.TB, prefix string, broker int32) (name string) {
+	t.Helper()
+	c.retry(t, fmt.Sprintf("broker %d coordinates a group", broker), func(ctx context.Context, client *kgo.Client) error {
+		name = Name(prefix)
+		if found := kadm.NewClient(client).FindGroupCoordinators(ctx, name)[name]; found.Err != nil || found.NodeID != broker {
+			return fmt.Errorf("the last one tried is at %+v", found)
+		}
+		return nil
+	})
+	return name
+}
