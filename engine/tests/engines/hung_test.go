@@ -36,8 +36,24 @@ type hang struct {
 	fencedAt time.Time
 }
 
-// story is set up before a hang. Its first part begins with the freeze, and the broker stays frozen until that returns.
-type story struct{ frozen, thawed func(*testing.T) }
+// story is set up before a hang.
+type story struct {
+	// before, if set, runs once all stories are set up.
+	before func(*testing.T)
+	// frozen begins with the freeze, and the broker stays frozen until it returns.
+	frozen, thawed func(*testing.T)
+}
+
+// keepBusy writes to the topics, so that none stores an idle mark at the moment of the freeze.
+// If the broker hung before that commit's marker, Kafka would block the shard for 40 s.
+func keepBusy(source *kafkatest.Cluster, mirror *enginetest.Mirror, topics ...string) func(*testing.T) {
+	return func(t *testing.T) {
+		for _, topic := range topics {
+			source.Fill(t, topic, 10)
+		}
+		mirror.WaitCaughtUp(t, source, topics...)
+	}
+}
 
 func newHang(t testing.TB, cluster *kafkatest.Cluster, id int32) *hang {
 	t.Helper()
@@ -49,6 +65,11 @@ func newHang(t testing.TB, cluster *kafkatest.Cluster, id int32) *hang {
 
 func (h *hang) tell(t *testing.T, stories map[string]story) {
 	t.Helper()
+	for _, s := range stories {
+		if s.before != nil {
+			s.before(t)
+		}
+	}
 	h.broker.Freeze()
 	var told sync.WaitGroup
 	for name, s := range stories {
@@ -161,12 +182,14 @@ func hungDestination(t *testing.T, h *hang, groupCoordinator int32) story {
 	}
 	source.Fill(t, going, 10)
 	source.Commit(t, group, failing[0], 0, 5)
-	mirror := engine.CreateMirror(t, enginetest.Spec(source), slices.Concat(failing, []string{going})...)
-	mirror.WaitCaughtUp(t, source, slices.Concat(failing, []string{going})...)
+	topics := slices.Concat(failing, []string{going})
+	mirror := engine.CreateMirror(t, enginetest.Spec(source), topics...)
+	mirror.WaitCaughtUp(t, source, topics...)
 	h.cluster.WaitCommitted(t, group, failing[0], 0, 5)
 	waitReady(t, engine, writable)
 
 	return story{
+		before: keepBusy(source, mirror, topics...),
 		frozen: func(t *testing.T) {
 			// Both the stop and these records are in flight when the broker is fenced.
 			stopped := make(chan error, 1)

@@ -48,11 +48,10 @@ func underMinISR(t *testing.T, h *hang, well, short int32) story {
 		return fmt.Sprintf("partition %s-%d is under its minimum ISR on the destination (ISR [%d], min.insync.replicas=2)", topic, partition, leader)
 	}
 	ofState, ofOffsets := shortage(engine.Options.StateTopic, sick, well), shortage(offsets, offsetsPartition, short)
-	// An idle partition would wait for a state write, and send its next batch only once the broker is fenced.
-	source.Fill(t, written, 10)
-	mirror.WaitCaughtUp(t, source, written)
 
 	return story{
+		// If written were idle, it would also wait for a state write, and send its next batch only once the broker is fenced.
+		before: keepBusy(source, mirror, healthy, idle, written, consumed, inSickShard),
 		frozen: func(t *testing.T) {
 			// The leaders append these, and can never replicate them far enough.
 			source.Fill(t, written, 10)
