@@ -3,7 +3,8 @@ package coordinator
 import (
 	"context"
 	"fmt"
-	"sync/atomic"
+	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -23,8 +24,12 @@ const lookupsInFlight = 3
 type locator struct {
 	client  *kgo.Client
 	group   string
-	broker  atomic.Pointer[kgo.Broker]
 	lookups errgroup.Group
+
+	mu     sync.Mutex
+	broker *kgo.Broker
+	// askedAt is when the lookup that named the broker began.
+	askedAt time.Time
 }
 
 func newLocator(client *kgo.Client, group string) *locator {
@@ -35,12 +40,12 @@ func newLocator(client *kgo.Client, group string) *locator {
 
 // Request implements [kmsg.Requestor]. It never retries.
 func (l *locator) Request(ctx context.Context, req kmsg.Request) (kmsg.Response, error) {
-	if l.broker.Load() == nil {
+	if l.known() == nil {
 		if err := l.find(ctx); err != nil {
 			return nil, fmt.Errorf("find the coordinator: %w", err)
 		}
 	}
-	resp, err := l.broker.Load().Request(ctx, req)
+	resp, err := l.known().Request(ctx, req)
 	if err != nil {
 		l.refresh()
 	}
@@ -55,12 +60,28 @@ func (l *locator) refresh() {
 func (l *locator) find(ctx context.Context) error {
 	req := kmsg.NewPtrFindCoordinatorRequest()
 	req.CoordinatorKey = l.group
+	asked := time.Now()
 	found, err := lookup.Ask(ctx, l.client, requestTimeout, req)
 	if err == nil {
 		err = kerr.ErrorForCode(found.ErrorCode)
 	}
 	if err == nil {
-		l.broker.Store(l.client.Broker(int(found.NodeID)))
+		l.learn(l.client.Broker(int(found.NodeID)), asked)
 	}
 	return err
+}
+
+// learn ignores the late answer to an earlier lookup, which may name a coordinator that does not know of its successor.
+func (l *locator) learn(broker *kgo.Broker, asked time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !asked.Before(l.askedAt) {
+		l.broker, l.askedAt = broker, asked
+	}
+}
+
+func (l *locator) known() *kgo.Broker {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.broker
 }
