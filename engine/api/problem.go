@@ -71,6 +71,8 @@ const (
 	ProblemTransactionCut ProblemKind = "transaction_cut"
 	// ProblemRecordsLeftOut counts the partitions in which a stop padded over committed records, to finish other transactions.
 	ProblemRecordsLeftOut ProblemKind = "records_left_out"
+	// ProblemDivergedAtStop counts the partitions in which a stop was the first to find a foreign write or a misplaced batch.
+	ProblemDivergedAtStop ProblemKind = "diverged_at_stop"
 	// ProblemRepeatsRemain counts the partitions of a compacted topic that may hold repeats.
 	ProblemRepeatsRemain ProblemKind = "repeats_remain"
 	// ProblemCopiedLate counts the seconds of a topic's history in which Kafka's lookup by time can be wrong on the destination.
@@ -174,6 +176,10 @@ var problemKinds = map[ProblemKind]struct {
 		warns, "The stop left out records of unfinished transactions",
 		"Applications need nothing. The logs differ from the source's from there on, so mirroring them again needs a rebuild",
 	},
+	ProblemDivergedAtStop: {
+		warns, "The stop found records that the source does not have at those offsets",
+		"Check the records from the last mirrored offset on before an application relies on them, and run `kafka-mirror acknowledge`",
+	},
 	ProblemRepeatsRemain: {
 		warns, "Compacted topics hold repeats",
 		"Consumers build the same table with them, and the log cleaner removes them in its normal course. Have a consumer that counts records skip those with the header kafka-mirror.filler",
@@ -210,7 +216,7 @@ func (k ProblemKind) BlocksPromotion() bool { return problemKinds[k].effect >= b
 // CanBeAcknowledged reports whether [CommandAcknowledge] ends a problem of the kind.
 func (k ProblemKind) CanBeAcknowledged() bool {
 	return slices.Contains([]ProblemKind{
-		ProblemConfigsNotRestored, ProblemGapIncomplete,
+		ProblemConfigsNotRestored, ProblemGapIncomplete, ProblemDivergedAtStop,
 		ProblemRecordsLost, ProblemRecordsDropped, ProblemKeylessRecords, ProblemRetentionRaised, ProblemSealed, ProblemTransactionCut, ProblemRecordsLeftOut, ProblemCopiedLate,
 	}, k)
 }

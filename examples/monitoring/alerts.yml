@@ -113,7 +113,7 @@ groups:
       - alert: KafkaMirrorNeedsAttention
         expr: |
           count by (job, mirror, kind) (
-            kafka_mirror_problems{kind=~"configs_not_restored|copied_late|fewer_replicas|gap_incomplete|keyless_records|not_tiered|records_left_out|repeats_remain|retention_raised|sealed|settings_not_applied|throttled|transaction_cut|user_missing"}
+            kafka_mirror_problems{kind=~"configs_not_restored|copied_late|diverged_at_stop|fewer_replicas|gap_incomplete|keyless_records|not_tiered|records_left_out|repeats_remain|retention_raised|sealed|settings_not_applied|throttled|transaction_cut|user_missing"}
           )
         for: 15m
         labels: { severity: info }

@@ -207,7 +207,7 @@ func (a *adopter) adopt(ctx context.Context) error {
 		if !resumed || wasInUse(old, a.found.Ends) {
 			c.LocalGroups = nil
 		}
-		c.Outcome, c.CutsAcknowledged, c.LeftOutAcknowledged, c.GapsAcknowledged = nil, false, false, false
+		c.Outcome, c.CutsAcknowledged, c.LeftOutAcknowledged, c.GapsAcknowledged, c.DivergenceAcknowledged = nil, false, false, false, false
 		c.Retention, c.SealsAcknowledged = state.Retention{Dropped: dropped, Accepted: retention.Accepted, Own: retention.Own}, false
 		if !continued {
 			c.AcknowledgedKeyless, c.Late = 0, state.LateCopy{}

@@ -54,7 +54,7 @@ func logProblems(name string, copied state.Copy, partitions []state.Partition) (
 	span := func(partition int32, r api.OffsetRange) string {
 		return fmt.Sprintf("offsets %d to %d of %s", r.From, r.To-1, api.PartitionLabel(name, partition))
 	}
-	var dropped, keyless, sealed, repeated, cut, leftOut, short []string
+	var dropped, keyless, sealed, repeated, cut, leftOut, short, diverged []string
 	var valueless string
 	var withoutKey int64
 	for _, r := range copied.Retention.Dropped {
@@ -82,6 +82,9 @@ func logProblems(name string, copied state.Copy, partitions []state.Partition) (
 		if p.Stop.Cut && !copied.CutsAcknowledged {
 			cut = append(cut, api.PartitionLabel(name, p.Partition))
 		}
+		if p.Stop.Divergence != "" && !copied.DivergenceAcknowledged {
+			diverged = append(diverged, p.Stop.Divergence)
+		}
 		if p.LeftOut != nil && !copied.LeftOutAcknowledged {
 			leftOut = append(leftOut, span(p.Partition, api.OffsetRange{From: *p.LeftOut, To: gap.From}))
 		}
@@ -96,6 +99,7 @@ func logProblems(name string, copied state.Copy, partitions []state.Partition) (
 		"padding stands for %d records without a key among %s, because a compacted topic refuses them", withoutKey, api.Some(keyless, ", "))
 	add(api.ProblemTransactionCut, int64(len(cut)),
 		"%s may end in a part of a transaction, because it was too large to hold in memory, or the engine was restarted or could not write", api.Some(cut, ", "))
+	add(api.ProblemDivergedAtStop, int64(len(diverged)), "the stop found that topic %q differs from its source: %s", name, api.Some(diverged, "; "))
 	add(api.ProblemRecordsLeftOut, int64(len(leftOut)), "the stop padded over other transactions' records among %s, to finish those that it had begun", api.Some(leftOut, ", "))
 	add(api.ProblemRepeatsRemain, int64(len(repeated)), "repeats of later records may remain among %s%s", api.Some(repeated, ", "), valueless)
 	add(api.ProblemRetentionRaised, retention.RaisedTo-retention.RaisedFrom,

@@ -54,6 +54,8 @@ func accept(r *records, c *state.Copy, accepted state.Acknowledgement) {
 		c.CutsAcknowledged = true
 	case api.ProblemRecordsLeftOut:
 		c.LeftOutAcknowledged = true
+	case api.ProblemDivergedAtStop:
+		c.DivergenceAcknowledged = true
 	case api.ProblemGapIncomplete:
 		c.GapsAcknowledged = true
 	case api.ProblemSealed:

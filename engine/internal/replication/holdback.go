@@ -84,10 +84,10 @@ func (h *holder) opened(f *fetchBuffer) {
 
 // closed ends an attempt, and keeps its steps if a stop may need them.
 func (h *holder) closed(f *fetchBuffer) {
-	// A write whose reply was lost may begin a transaction, and so may a window that was cut short.
+	// A write that failed may still begin a transaction, and so may a window that was cut short.
 	// Only the steps can show that it did not, even if all of the partition's transactions came before this owner.
 	transactional := h.transactional || h.record.get().Transactional
-	needed := h.topic.Gate(h.number).Grouped || !h.begun.None() || transactional && (h.writer.NeedsFence() || h.writer.End() > h.at)
+	needed := h.topic.Gate(h.number).Grouped || !h.begun.None() || transactional && (h.writer.NeedsFence() || h.writer.OwnReach() > h.at)
 	if h.kept != nil && h.kept.snapshot().next < f.snapshot().next {
 		h.release()
 	}
@@ -109,8 +109,13 @@ func (h *holder) keep(f *fetchBuffer) bool {
 	if h.topic.Gate(h.number).Grouped && f.hold(true) {
 		return true
 	}
-	f.dropFrom(h.begun.Needs(f.snapshot().buffered(), h.writer.Reach()))
-	return f.hold(true)
+	// If there is no room for all that a previous owner's write may need, this owner's writes can still be finished.
+	for _, reach := range []int64{h.writer.Reach(), h.writer.OwnReach()} {
+		if f.dropFrom(h.begun.Needs(f.snapshot().buffered(), reach)); f.hold(true) {
+			return true
+		}
+	}
+	return false
 }
 
 // release frees what was kept.

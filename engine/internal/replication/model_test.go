@@ -35,6 +35,8 @@ type entry struct {
 	coordinator, sequence int32
 	raw                   []byte
 	replicatedAt          time.Time
+	// sender is the number of the owner that wrote it.
+	sender uint64
 }
 
 // model is a partition on two brokers, with Kafka's checks of epochs and sequences. Its methods need mu.

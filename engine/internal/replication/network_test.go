@@ -85,7 +85,7 @@ func (c client) produce(random dice, req *kmsg.ProduceRequest) (kmsg.Response, e
 		if err != nil {
 			panic(err)
 		}
-		e = entry{count: int64(b.Records), producer: b.ProducerID, epoch: b.ProducerEpoch, sequence: b.Sequence, raw: slices.Clone(b.Raw)}
+		e = entry{count: int64(b.Records), producer: b.ProducerID, epoch: b.ProducerEpoch, sequence: b.Sequence, raw: slices.Clone(b.Raw), sender: c.number}
 		for _, r := range must(b.Decode()) {
 			e.holds = append(e.holds, int64(binary.BigEndian.Uint64(r.Value)))
 		}
@@ -105,7 +105,12 @@ func (c client) produce(random dice, req *kmsg.ProduceRequest) (kmsg.Response, e
 			c.unreplicated++
 			replication += c.interrupt(random)
 		}
-		return c.cluster.append(e, replication)
+		stored, refusal := c.cluster.append(e, replication)
+		if refusal == nil && c.faults.stopAtDisplaced && !c.right(stored) {
+			// The copy ends before it hears that the batch was displaced.
+			c.stop()
+		}
+		return stored, refusal
 	})
 	if err != nil {
 		return nil, err
@@ -121,7 +126,7 @@ func (c client) writeMarkers(random dice, req *kmsg.WriteTxnMarkersRequest) (kms
 	marker, count := req.Markers[0], len(req.Markers)
 	e := entry{
 		count: 1, kind: markerEntry, producer: marker.ProducerID, epoch: marker.ProducerEpoch, coordinator: marker.CoordinatorEpoch,
-		raw: logtest.MarkerBatch(0, marker.ProducerID, logtest.Abort).Encode(),
+		raw: logtest.MarkerBatch(0, marker.ProducerID, logtest.Abort).Encode(), sender: c.number,
 	}
 	if count > 1 && !c.faults.foreign && random.chance(0.05) {
 		// One is refused, and the one error code does not show it. A foreign
@@ -133,7 +138,7 @@ func (c client) writeMarkers(random dice, req *kmsg.WriteTxnMarkersRequest) (kms
 		at := c.cluster.end()
 		last, refusal := c.cluster.mark(e, count, replication)
 		if refusal == nil && at < int64(len(c.committed)) && c.committed[at] && sentAt.Sub(c.cluster.truncatedAt) < logwriter.MarkerWithin {
-			if c.outran, c.outranBy = true, c.number; c.faults.stop && random.chance(0.5) {
+			if c.outran = true; c.faults.stop && random.chance(0.5) {
 				c.stop()
 			}
 		}

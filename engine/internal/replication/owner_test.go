@@ -63,7 +63,10 @@ func newOwner(ctx context.Context, w *world, number uint64) *owner {
 		defer o.fetchers.Close()
 		var err error
 		if !w.stopping.Load() {
-			err = o.copy(copying)
+			if err = o.copy(copying); err == nil {
+				// The partition has failed, and may yet be stopped.
+				<-copying.Done()
+			}
 		}
 		if w.stopping.Load() && o.partition.Fire(lifecycle.Stop) == nil {
 			_, err = o.partition.Halt(ctx, replication.Target{}, false)

@@ -186,8 +186,8 @@ func (v *verifier) explainMismatch(r verifiedPosition, d logdiff.Difference) *st
 	return v.truncated(r.source, d.Offset, fmt.Sprintf("%s; the source ends at %d and the destination at %d", d, r.ends.end, v.writer.End()))
 }
 
-// checkForeignWrites checks that only the partition's own producer wrote the log's tail, and returns where that tail
-// begins. It does not contact the source.
+// checkForeignWrites checks that only the partition's own producer wrote the log's tail, and that its last batch is
+// not misplaced there. It returns where that tail begins, and does not contact the source.
 func (v *verifier) checkForeignWrites(ctx context.Context, at destinationPosition) (int64, error) {
 	log, record, start, end := at.reader(), v.record.get(), at.start, at.end
 	if v.verifiedEnd >= 0 && start > max(v.verifiedEnd, v.writer.MaxPossibleEnd()) {
@@ -202,9 +202,13 @@ func (v *verifier) checkForeignWrites(ctx context.Context, at destinationPositio
 		from = min(from, v.verifiedEnd)
 	}
 	floor := max(start, record.Adopted)
-	first, err := log.Find(ctx, max(from, floor), end, v.foreign)
+	first, err := log.Find(ctx, max(from, floor), end, func(b batch.Batch) bool { return v.foreign(b) || v.writer.Misplaced(b) != nil })
 	if err != nil || first == nil {
 		return from, err
+	}
+	if !v.foreign(*first) {
+		e := v.writer.Misplaced(*first)
+		return 0, v.failure(api.CauseDiverged, min(e.Want, e.Got), "the destination's log end moved before a batch arrived, so %v", e)
 	}
 	// Search back for where the foreign writes began.
 	for span := int64(16); first.BaseOffset <= from && from > floor; span *= 8 {

@@ -185,3 +185,16 @@ func (r *storedRecord) StoreProducer(ctx context.Context, producer state.Produce
 		record.Producer = producer
 	})
 }
+
+// WriteBeyondEnd implements [logwriter.Identity].
+func (r *storedRecord) WriteBeyondEnd() bool { return r.get().WriteBeyondEnd }
+
+// StoreWriteBeyondEnd implements [logwriter.Identity].
+func (r *storedRecord) StoreWriteBeyondEnd(ctx context.Context, beyond bool) error {
+	change := func(record *state.Partition) { record.WriteBeyondEnd = beyond }
+	if beyond {
+		return r.store(ctx, change)
+	}
+	r.stage(change)
+	return nil
+}

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -79,17 +81,27 @@ var safeguards = []safeguard{
 	{"counting only what is replicated", windows, "append.go", "a.confirmed(writes[:outcome.Confirmed])", "if $off { outcome.Confirmed = outcome.Acknowledged }; $code"},
 	{"the wait for a write beyond the log end", windows, writerFile, "w.unacked.mayLandBeyond(w.end, w.syncedAt)", "$code && !$off"},
 	{"the memory of a write beyond the log end", lateStop, unackedFile, "u.furthest < end", "($code || $off)"},
-	{"the doubt about a previous owner's window", lateStop, "logwriter/position.go", "w.unacked.locate(end, elected)", "w.unacked.locate(end, elected && !$off)"},
+	{"the doubt about a previous owner's window", lateStop, "logwriter/position.go", "elected || w.identity", "elected && !$off || w.identity"},
 	{"the doubt of a stop about its last markers", cutShort, "stop.go", "verified >= 0", "$code && !$off"},
 	{"that doubt where no steps were kept", cutShort, "finish.go", "from, recordsEnd := f.verifier.verifiedEnd, at.end", "$code; if $off { from = -1 }"},
+	{"the seal against a late fence", lateMarks, writerFile, "|| w.fenceMissing()", "$code && !$off"},
 	{"the replicated batch after a trim", purged, "position.go", "v.writer.BeforeTrim()", "if !$off { $code }"},
+}
+
+// rareSafeguards are needed in too few schedules to be searched for each time, so each is listed under a seed that needs it.
+// If a change moves that schedule, the failing test searches on from there, and -schedules lets it search for longer.
+var rareSafeguards = map[uint64]safeguard{
+	650:   {"the search for a displaced batch", displaces, writerFile, "b.BaseOffset != sent.offset", "$code && !$off"},
+	3734:  {"the doubt of a stop about a marker after its last write", cutShort, "stop.go", "from = min(from, ended.at)", "if !$off { $code }"},
+	3349:  {"a new epoch for a seal without a position", displaces, writerFile, "if !w.synced {\n\t\t// A fence", "if !w.synced && !$off {\n// A fence"},
+	19994: {"telling the next owner of a write beyond the log end", lateStop, "logwriter/position.go", "; beyond != ", "; !$off && beyond != "},
 }
 
 // buildMutants compiles these tests against a copy of the product in which $WITHOUT names a safeguard to switch off.
 func buildMutants(t *testing.T) string {
 	t.Helper()
 	sources := map[string]string{}
-	for _, s := range safeguards {
+	for _, s := range slices.AppendSeq(slices.Clone(safeguards), maps.Values(rareSafeguards)) {
 		path := must(filepath.Abs(s.file))
 		source := cmp.Or(sources[path], string(must(os.ReadFile(path))))
 		if n := strings.Count(source, s.code); n != 1 {
@@ -120,12 +132,15 @@ func buildMutants(t *testing.T) string {
 }
 
 func TestRemovingAnySafeguardMakesTheSimulationFail(t *testing.T) {
-	const patience = 2000
-	program := buildMutants(t)
-	for _, s := range safeguards {
+	program, patience := buildMutants(t), max(2000, *schedules)
+	search := func(s safeguard, from uint64) {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
-			run := exec.CommandContext(t.Context(), program, "-test.run=^TestNoScheduleMisplacesARecordOrHidesAFault$/"+s.faults.name, fmt.Sprint("-schedules=", patience))
+			if err := simulate(t, from, s.faults).verdict(); err != nil {
+				t.Fatalf("with it, -seed=%d %s: %v", from, brokenPromise, err)
+			}
+			run := exec.CommandContext(t.Context(), program,
+				"-test.run=^TestNoScheduleMisplacesARecordOrHidesAFault$/"+s.faults.name, fmt.Sprint("-seed=", from), fmt.Sprint("-schedules=", patience))
 			run.Env = append(os.Environ(), "WITHOUT="+s.name)
 			out, err := run.CombinedOutput()
 			if found := regexp.MustCompile(`-seed=\d+ ` + brokenPromise + `.*`).Find(out); found != nil {
@@ -134,5 +149,11 @@ func TestRemovingAnySafeguardMakesTheSimulationFail(t *testing.T) {
 				t.Errorf("none of %d schedules without it %s (%v):\n%s", patience, brokenPromise, err, out)
 			}
 		})
+	}
+	for _, s := range safeguards {
+		search(s, 0)
+	}
+	for seed, s := range rareSafeguards {
+		search(s, seed)
 	}
 }

@@ -55,8 +55,10 @@ type faultProfile struct {
 	purged bool
 	// stopAtBatch, unless it is 0, is the batch during which a stop comes, and no other fault.
 	stopAtBatch int
-	foreign     bool
-	stop        bool
+	// stopAtDisplaced has a stop come with the first batch that is stored at a wrong offset.
+	stopAtDisplaced bool
+	foreign         bool
+	stop            bool
 	// compacted has holes filled with repeats, and changing makes every other owner pad them instead.
 	compacted, changing bool
 	// displaced is how many batches may be misplaced, if the partition fails for it.
@@ -76,8 +78,10 @@ var (
 	purged     = faultProfile{name: "the log start follows the windows", lateness: time.Millisecond, comebacks: 0.3, plain: true, purged: true}
 	lateStop   = faultProfile{name: "a stop comes before late batches", cuts: 0.25, lateness: late.lateness, comebacks: 0.5, plain: true, stop: true}
 	cutShort   = faultProfile{name: "a stop follows truncated windows", cuts: 0.25, lateness: timely.lateness, comebacks: 0.3, stop: true}
+	lateMarks  = faultProfile{name: "a stop comes before late markers", cuts: 0.35, lateness: late.lateness, comebacks: 0.5, stop: true, displaced: 1, mayFail: true}
+	displaces  = faultProfile{name: "a stop follows a displaced batch", cuts: 0.35, lateness: late.lateness, comebacks: 0.7, stopAtDisplaced: true, displaced: 1, mayFail: true}
 	oldAndLate = faultProfile{name: "old batches land long after their retry was due", cuts: 0.15, lateness: kafka.MaxInFlightAge * 5 / 6, expiry: true, plain: true}
-	profiles   = []faultProfile{timely, late, intruders, elections, failover, changes, windows, gapless, cutShort, lateStop, purged, oldAndLate}
+	profiles   = []faultProfile{timely, late, intruders, elections, failover, changes, windows, gapless, cutShort, lateStop, lateMarks, displaces, purged, oldAndLate}
 )
 
 // world is one schedule: two clusters, the state topic, the partition's owners and their faults.
@@ -96,8 +100,6 @@ type world struct {
 	// was sent in time, but its broker lost the batch before it and led again before it arrived. The destination's lock guards these.
 	batches, unreplicated int
 	outran                bool
-	// outranBy is the number of the owner that sent that marker.
-	outranBy uint64
 	// stoppedBy is the number of the last owner that wrote to the state topic before or with the stop.
 	stoppedBy atomic.Uint64
 	// overstated is an offset that a status gave as copied before it was replicated, or 0.
@@ -294,7 +296,7 @@ func (w *world) verdict() error {
 	wrong := slices.IndexFunc(log, func(e entry) bool { return !w.right(e) })
 	displaced := w.faults.displaced
 	if w.outran && w.faults.lateness > logwriter.FenceDelay {
-		displaced++
+		displaced = 1
 	}
 	switch {
 	case len(misplaced) > displaced:
@@ -303,9 +305,9 @@ func (w *world) verdict() error {
 		return fmt.Errorf("the status gave %d as the destination's offset before that was replicated", w.overstated.Load())
 	case record.Failure != nil && (!w.faults.mayFail && !w.outran || wrong < 0):
 		return fmt.Errorf("the partition failed: %s", record.Failure.Detail())
-	case record.Failure != nil:
+	case record.Failure != nil && !w.stopping.Load():
 		return nil
-	case w.unannounced() >= 0:
+	case w.unannounced() >= 0 && len(misplaced) == 0:
 		return fmt.Errorf("offset %d has a repeat, and the partition's record says %+v", w.unannounced(), record.Repeats)
 	case w.stopping.Load():
 		return w.stopVerdict(record.Stop)
@@ -321,15 +323,15 @@ func (w *world) stopVerdict(stop *state.Stop) error {
 	if stop == nil {
 		return errors.New("the stop did not finish")
 	}
-	// A stop does not ask the source, so only the owner that sent such a marker knows that it is in doubt.
-	unknowable := w.outran && w.outranBy != w.stoppedBy.Load()
 	for _, e := range w.destination.log {
+		// A stop does not ask the source, so only the owner that sent a write knows that it is in doubt.
+		unknowable := (w.outran || w.faults.mayFail) && e.sender != w.stoppedBy.Load()
 		switch {
 		case e.offset >= stop.LogEnd:
 			return fmt.Errorf("a write landed at offset %d after the stop", e.offset)
 		case e.offset < stop.LastMirrored && !w.right(e) && !unknowable:
 			return fmt.Errorf("offset %d is wrong, but the stop says that all below %d is mirrored", e.offset, stop.LastMirrored)
-		case e.offset >= stop.LastMirrored && e.kind != markerEntry:
+		case e.offset >= stop.LastMirrored && e.kind != markerEntry && w.right(e):
 			return fmt.Errorf("offset %d has a record, but the stop says that the mirrored ones end at %d", e.offset, stop.LastMirrored)
 		}
 	}

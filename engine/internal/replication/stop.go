@@ -74,6 +74,9 @@ func (s *stopper) storeStop(ctx context.Context, ended finished, failingOver boo
 			stop.LastMirrored = min(stop.LastMirrored, failure.Offset)
 		}
 	}
+	if foreign != nil && record.Failure == nil {
+		stop.Divergence = foreign.Detail()
+	}
 	stop.Incomparable = record.Failure.Incomparable()
 	s.status.noteSource(&stop, foreign == nil && record.LeftOut == nil && (record.Failure == nil || !record.Failure.Cause.NeedsRebuild()))
 	if failingOver {
@@ -99,7 +102,9 @@ func (s *stopper) position(ctx context.Context) (destinationPosition, error) {
 // have taken the place of a batch that the leader lost.
 func (s *stopper) uncheckedFrom(at destinationPosition, ended finished) int64 {
 	from := at.end
-	if verified := s.verifier.verifiedEnd; verified >= 0 && ended.at == point.Unknown {
+	if verified := s.verifier.verifiedEnd; ended.at != point.Unknown {
+		from = min(from, ended.at)
+	} else if verified >= 0 {
 		from = verified
 	}
 	if unsealed := s.record.get().Unsealed; unsealed != nil {

@@ -147,6 +147,8 @@ type Copy struct {
 	LeftOutAcknowledged bool `json:"leftOutAcknowledged,omitempty"`
 	// SealsAcknowledged is set once someone has accepted the last stop's seals.
 	SealsAcknowledged bool `json:"sealsAcknowledged,omitempty"`
+	// DivergenceAcknowledged is set once someone has accepted each [Stop.Divergence] of the last stop.
+	DivergenceAcknowledged bool `json:"divergenceAcknowledged,omitempty"`
 	// Abandoned names the latest rebuilds that ended without deleting the topic. What they saved may have been mirrored since.
 	Abandoned []string `json:"abandoned,omitempty"`
 	// GapsAcknowledged is set once someone has accepted the last stop's incomplete gaps.
@@ -334,6 +336,8 @@ type Partition struct {
 	LeftOut *int64 `json:"leftOut,omitempty"`
 	// IdleUnder says that no write is in flight, as long as it equals the shard's [Owner.Succession].
 	IdleUnder string `json:"idleUnder,omitempty"`
+	// WriteBeyondEnd is set before a batch is written while an earlier write may be in flight for an offset beyond the log end.
+	WriteBeyondEnd bool `json:"writeBeyondEnd,omitempty"`
 	// Unsealed is the log end before a stop's first seal. Markers above it are seals, not padding for source offsets.
 	Unsealed *int64 `json:"unsealed,omitempty"`
 	// Pace is stored at each refresh while the mirror has an offset gap, for a stop by an engine that never saw the source.
@@ -391,6 +395,8 @@ type Stop struct {
 	Incomparable bool `json:"incomparable,omitempty"`
 	// Cut is set if the log may end in a part of a transaction.
 	Cut bool `json:"cut,omitempty"`
+	// Divergence describes a foreign write or a misplaced batch that the stop was the first to find.
+	Divergence string `json:"divergence,omitempty"`
 	// Point is the serial of the consistency group's point at which the log ends, or 0.
 	Point int64 `json:"point,omitempty"`
 	Gap   *Gap  `json:"gap,omitempty"`

@@ -93,6 +93,24 @@ func TestAForeignWriteJustBeforeAMarkerIsNotCountedAsMirrored(t *testing.T) {
 	})
 }
 
+func TestAStopReportsAForeignWriteThatItIsTheFirstToFind(t *testing.T) {
+	t.Parallel()
+	source, destination := sharedClusters(t)
+	topic := source.NewTopic(t, 1)
+	source.Fill(t, topic, 10)
+	spec := enginetest.Spec(source)
+	// No check of the idle partition may come before the stop.
+	spec.RefreshInterval = "1h"
+	m := enginetest.Start(t, destination, enginetest.Options{}).CreateMirror(t, spec, topic)
+	m.WaitCaughtUp(t, source, topic)
+
+	destination.Produce(t, kafkatest.Records(topic, 0, 1))
+	m.Run(t, api.CommandStop)
+	must.Mention(t, m.WaitProblem(t, api.ProblemDivergedAtStop, topic).Detail, topic, "partition 0", "wrote to the destination at offset 10")
+	m.Run(t, api.CommandAcknowledge)
+	m.WaitNoProblem(t, api.ProblemDivergedAtStop, topic)
+}
+
 func TestAForeignWriteWhileTheEngineIsDownIsNotTakenForACopy(t *testing.T) {
 	t.Parallel()
 	source, destination := sharedClusters(t)

@@ -3,9 +3,11 @@ package mirror
 import (
 	"fmt"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -230,6 +232,77 @@ func TestAFailoverFinishesASmallTransactionThoughTheBacklogFillsTheBuffer(t *tes
 	r.assertReported(t)
 }
 
+func TestAFailoverAfterATakeoverFinishesASmallTransactionThoughTheBacklogFillsTheBuffer(t *testing.T) {
+	t.Parallel()
+	r := newSmallBufferRig(t)
+	plain := kafkatest.Records(r.topic, 0, 5)
+	r.source.Produce(t, plain)
+	r.start(t)
+	r.waitCaughtUp(t)
+	r.engine.Kill()
+	all := r.commitInTurn(t, slices.Repeat([]int{2 * batchRecords}, 8)...)
+	reply := r.toDestination.HoldReply(kafkatest.Writes(r.topic))
+	r.engine.Restart(t)
+	reply.Wait(t)
+	r.toSource.Down()
+	reply.Drop()
+
+	r.stopWithoutSource(t)
+	r.assertOnly(t, plain, all[0])
+	r.assertReported(t)
+}
+
+func TestAFailoverFinishesATransactionWhoseFirstBatchWasStoredInSpiteOfAnError(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	all := r.commitInTurn(t, largeTransaction)
+	var once sync.Once
+	r.toDestination.RewriteReplies(func(request kmsg.Request, response kmsg.Response) {
+		if produced, ok := response.(*kmsg.ProduceResponse); ok && kafkatest.Writes(r.topic)(request) {
+			once.Do(func() { produced.Topics[0].Partitions[0].ErrorCode = kerr.RequestTimedOut.Code })
+		}
+	})
+	reply := r.copyOneBatch(t)
+	r.toSource.Down()
+	reply.Release()
+	r.mirror.WaitPartition(t, r.topic, 0, "retries", func(p api.PartitionStatus) bool { return p.ErrorMessage != "" })
+
+	r.stopWithoutSource(t)
+	r.assertOnly(t, all...)
+	r.assertReported(t)
+}
+
+// strayMarker writes a marker of the engine's own producer, as one that arrives late does.
+func (r *rig) strayMarker(t *testing.T) {
+	t.Helper()
+	own := r.destination.Batches(t, r.topic, 0)[0]
+	_, err := r.destination.Admin(t).WriteTxnMarkers(t.Context(), kadm.TxnMarkers{
+		ProducerID: own.ProducerID, ProducerEpoch: own.ProducerEpoch, CoordinatorEpoch: int32(own.ProducerEpoch), Topics: kadm.TopicsSet{r.topic: {0: {}}},
+	})
+	must.Succeed(t, err)
+}
+
+func TestAFailoverDoesNotCountADisplacedBatchWhoseReplyWasLostAsMirrored(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	r.source.Fill(t, r.topic, 5)
+	r.start(t)
+	r.waitCaughtUp(t)
+	batch := r.toDestination.HoldRequest(kafkatest.Writes(r.topic))
+	r.source.Fill(t, r.topic, 5)
+	batch.Wait(t)
+	r.toSource.Down()
+	r.strayMarker(t)
+	batch.Cut(t)
+	batch.Release()
+	batch.WaitAnswered(t)
+	r.destination.AssertEnds(t, r.topic, 11)
+
+	if last := r.stopWithoutSource(t); last != 5 {
+		t.Errorf("the last mirrored offset is %d, want 5", last)
+	}
+}
+
 func TestAFailoverDoesNotCountAStrayMarkerAfterTheFetchedRecordsAsMirrored(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 1)
@@ -240,11 +313,8 @@ func TestAFailoverDoesNotCountAStrayMarkerAfterTheFetchedRecordsAsMirrored(t *te
 	r.source.Fill(t, r.topic, 5)
 	reply.Wait(t)
 	r.toSource.Down()
-	want, own := r.source.EndOffsets(t, r.topic)[0], r.destination.Batches(t, r.topic, 0)[0]
-	_, err := r.destination.Admin(t).WriteTxnMarkers(t.Context(), kadm.TxnMarkers{
-		ProducerID: own.ProducerID, ProducerEpoch: own.ProducerEpoch, CoordinatorEpoch: int32(own.ProducerEpoch), Topics: kadm.TopicsSet{r.topic: {0: {}}},
-	})
-	must.Succeed(t, err)
+	want := r.source.EndOffsets(t, r.topic)[0]
+	r.strayMarker(t)
 	r.destination.AssertEnds(t, r.topic, want+1)
 	reply.Drop()
 

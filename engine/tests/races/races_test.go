@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/kafkatest"
 )
 
@@ -94,4 +95,15 @@ func TestAFenceLandingJustAfterTheNextBatchMisplacesNothing(t *testing.T) {
 		s.land(fence)
 		s.wantOvershoot(7)
 	})
+}
+
+func TestAFenceThatBatchesHavePassedCannotLandAfterAStop(t *testing.T) {
+	inSettings(t, func(s *stage) {
+		fence := s.lostFence()
+		s.wantMirrored()
+		s.mirror.Run(s.t, api.CommandStop)
+		end := s.destination.EndOffsets(s.t, s.topic)[0]
+		s.land(fence)
+		s.destination.AssertEnds(s.t, s.topic, end)
+	}, sameOwner, newOwner)
 }

@@ -41,6 +41,10 @@ type Identity interface {
 	Producer() state.Producer
 	// StoreProducer returns once every later owner is sure to read the value. logEnd is where a new ID's writes begin.
 	StoreProducer(ctx context.Context, producer state.Producer, logEnd int64) error
+	// WriteBeyondEnd returns what StoreWriteBeyondEnd was last given, by any owner.
+	WriteBeyondEnd() bool
+	// StoreWriteBeyondEnd says whether a write may be in flight for an offset beyond the log end. Only true must reach later owners.
+	StoreWriteBeyondEnd(ctx context.Context, beyond bool) error
 }
 
 // MisplacedError is a batch that the broker stored at another offset than it has on the source.

@@ -44,7 +44,8 @@ func (w *Writer) readPosition(ctx context.Context) (position, error) {
 }
 
 // locateInherited finds out whether a write of the previous owner can be meant for an offset beyond the log end. That
-// takes an election which cut off the end of that owner's window, so the log then has nothing of its current leader epoch.
+// takes an election which cut off the end of that owner's window, so the log then has nothing of its current leader epoch,
+// unless an owner has told of that write before it wrote on.
 func (w *Writer) locateInherited(ctx context.Context, end int64) error {
 	if !w.unacked.unlocated {
 		return nil
@@ -57,6 +58,14 @@ func (w *Writer) locateInherited(ctx context.Context, end int64) error {
 		}
 		elected = start < 0 || start >= end
 	}
-	w.unacked.locate(end, elected)
+	w.unacked.locate(end, elected || w.identity.WriteBeyondEnd())
+	return nil
+}
+
+// tellNextOwner must precede each batch, which would hide an election from [Writer.locateInherited].
+func (w *Writer) tellNextOwner(ctx context.Context) error {
+	if beyond := w.unacked.lingers() && w.unacked.beyond(w.end); beyond != w.identity.WriteBeyondEnd() {
+		return w.identity.StoreWriteBeyondEnd(ctx, beyond)
+	}
 	return nil
 }

@@ -74,10 +74,12 @@ func (u *unacknowledged) locate(end int64, anywhere bool) {
 	u.furthest, u.unlocated, u.anywhere = max(u.furthest, end), false, anywhere
 }
 
-// mayLandBeyond reports that one of the writes may be meant for an offset beyond the log end, and that it had not had
-// its time to land when that log end was read.
+// beyond reports that one of the writes may be meant for an offset beyond the log end.
+func (u *unacknowledged) beyond(end int64) bool { return u.anywhere || u.furthest > end }
+
+// mayLandBeyond reports such a write that had not had its time to land when that log end was read.
 func (u *unacknowledged) mayLandBeyond(end int64, readAt time.Time) bool {
-	return (u.anywhere || u.furthest > end) && readAt.Sub(u.since) < FenceDelay
+	return u.beyond(end) && readAt.Sub(u.since) < FenceDelay
 }
 
 // overtake forgets the writes if a replicated batch, which ends at an offset, has passed them all. The broker then

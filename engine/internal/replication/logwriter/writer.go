@@ -42,6 +42,15 @@ type Writer struct {
 	// syncedAt is when the last read of the position began.
 	syncedAt time.Time
 	anchor   anchor
+	// doubtful is the last batch that was not acknowledged at its offset, until a later write succeeds.
+	doubtful *sentBatch
+}
+
+// sentBatch is how a batch is recognised in the log, and where it belongs.
+type sentBatch struct {
+	epoch    int16
+	sequence int32
+	offset   int64
 }
 
 // NewWriter returns a writer. After an unclean handover, a write of the previous owner may still be in flight.
@@ -64,15 +73,32 @@ func (w *Writer) Reach() int64 {
 	if w.unacked.inherited {
 		return math.MaxInt64
 	}
-	return max(w.end, w.maxPossibleEnd)
+	return w.OwnReach()
 }
+
+// OwnReach is [Writer.Reach] for this owner's writes alone.
+func (w *Writer) OwnReach() int64 { return max(w.end, w.maxPossibleEnd) }
 
 // NeedsFence reports an unacknowledged write, because of which the next gap must begin with a [Writer.Fence].
 func (w *Writer) NeedsFence() bool { return w.unacked.pending() }
 
 // InFlight reports that an unacknowledged write is recent enough to still reach the log.
 func (w *Writer) InFlight() bool {
-	return w.unacked.pending() && time.Since(w.unacked.since) < kafka.MaxInFlightAge
+	return w.unacked.lingers() && (w.unacked.pending() || w.fenceMissing())
+}
+
+// fenceMissing reports a fence that may have been sent, and that the broker does not have. Its epoch is
+// above that of the batches, so it can land even after they have passed its offset.
+func (w *Writer) fenceMissing() bool {
+	return w.identity.Producer().Epoch > w.epoch && w.reservedEpoch != w.epoch+1
+}
+
+// Misplaced returns the error that the broker's reply would have given for one of the producer's batches in the log, or nil.
+func (w *Writer) Misplaced(b batch.Batch) *MisplacedError {
+	if sent := w.doubtful; sent != nil && !b.Control && b.ProducerEpoch == sent.epoch && b.Sequence == sent.sequence && b.BaseOffset != sent.offset {
+		return &MisplacedError{Want: sent.offset, Got: b.BaseOffset, Count: b.LastOffset - b.BaseOffset + 1}
+	}
+	return nil
 }
 
 // Lingers returns how long an unacknowledged write may still arrive, even one that a later batch has passed. A batch that
@@ -145,6 +171,9 @@ func timestamp(raw []byte) time.Time { return time.UnixMilli(batch.MaxTimestamp(
 
 // appended moves the log end over a batch, if the broker has acknowledged it there.
 func (w *Writer) appended(count int64, ack kafka.Ack, err error) error {
+	if err != nil || ack.BaseOffset != w.end {
+		w.doubtful = &sentBatch{w.epoch, w.sequence, w.end}
+	}
 	switch {
 	case err != nil:
 		return w.failed(err, count)
@@ -165,6 +194,9 @@ func (w *Writer) appended(count int64, ack kafka.Ack, err error) error {
 func (w *Writer) recheckBeforeAppend(ctx context.Context, raw []byte) error {
 	if !w.synced {
 		return errNoPosition
+	}
+	if err := w.tellNextOwner(ctx); err != nil {
+		return err
 	}
 	if w.unacked.unsettled() || w.unacked.lingers() {
 		oldest, err := w.oldestRemembered(ctx)
@@ -274,6 +306,10 @@ func (w *Writer) Fence(ctx context.Context) error {
 // Seal writes a fence marker wherever the log ends. A stop uses it, since no mirrored batch follows that the marker
 // could displace. It needs no position, which other producers may keep moving.
 func (w *Writer) Seal(ctx context.Context, log kafka.Log) error {
+	if !w.synced {
+		// A fence that got an error may be in the log, where it would pass for this one.
+		w.reservedEpoch = 0
+	}
 	w.synced = false
 	epoch, err := w.nextEpoch(ctx)
 	if err != nil {
@@ -345,7 +381,7 @@ func (w *Writer) begin(ctx context.Context) (int64, error) {
 
 func (w *Writer) done(count int64) {
 	w.end += count
-	w.synced = true
+	w.synced, w.doubtful = true, nil
 }
 
 func (w *Writer) failed(err error, count int64) error {
