@@ -186,8 +186,8 @@ func (v *verifier) explainMismatch(r verifiedPosition, d logdiff.Difference) *st
 	return v.truncated(r.source, d.Offset, fmt.Sprintf("%s; the source ends at %d and the destination at %d", d, r.ends.end, v.writer.End()))
 }
 
-// checkForeignWrites checks that only the partition's own producer wrote the log's tail, and that its last batch is
-// not misplaced there. It returns where that tail begins, and does not contact the source.
+// checkForeignWrites checks that only the partition's own producer wrote the log's tail, and that no batch in doubt is
+// misplaced there. It returns where that tail begins, and does not contact the source.
 func (v *verifier) checkForeignWrites(ctx context.Context, at destinationPosition) (int64, error) {
 	log, record, start, end := at.reader(), v.record.get(), at.start, at.end
 	if v.verifiedEnd >= 0 && start > max(v.verifiedEnd, v.writer.MaxPossibleEnd()) {

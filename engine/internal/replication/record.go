@@ -192,9 +192,10 @@ func (r *storedRecord) WriteBeyondEnd() bool { return r.get().WriteBeyondEnd }
 // StoreWriteBeyondEnd implements [logwriter.Identity].
 func (r *storedRecord) StoreWriteBeyondEnd(ctx context.Context, beyond bool) error {
 	change := func(record *state.Partition) { record.WriteBeyondEnd = beyond }
-	if beyond {
-		return r.store(ctx, change)
+	if err := r.store(ctx, change); err == nil || beyond {
+		return err
 	}
+	// A flag that stays set costs the next owner only a wait, so the copy goes on.
 	r.stage(change)
 	return nil
 }

@@ -91,7 +91,7 @@ var safeguards = []safeguard{
 // rareSafeguards are needed in too few schedules to be searched for each time, so each is listed under a seed that needs it.
 // If a change moves that schedule, the failing test searches on from there, and -schedules lets it search for longer.
 var rareSafeguards = map[uint64]safeguard{
-	650:   {"the search for a displaced batch", displaces, writerFile, "b.BaseOffset != sent.offset", "$code && !$off"},
+	650:   {"the search for a displaced batch", displaces, "logwriter/misplaced.go", "if !doubted", "$code || $off"},
 	3734:  {"the doubt of a stop about a marker after its last write", cutShort, "stop.go", "from = min(from, ended.at)", "if !$off { $code }"},
 	3349:  {"a new epoch for a seal without a position", displaces, writerFile, "if !w.synced {\n\t\t// A fence", "if !w.synced && !$off {\n// A fence"},
 	19994: {"telling the next owner of a write beyond the log end", lateStop, "logwriter/position.go", "; beyond != ", "; !$off && beyond != "},

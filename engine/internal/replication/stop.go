@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/kafka-mirror/terraform-provider-kafka/engine/api"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/consistency/point"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/kafka"
 	"github.com/kafka-mirror/terraform-provider-kafka/engine/internal/reconciler/lifecycle"
@@ -74,7 +75,7 @@ func (s *stopper) storeStop(ctx context.Context, ended finished, failingOver boo
 			stop.LastMirrored = min(stop.LastMirrored, failure.Offset)
 		}
 	}
-	if foreign != nil && record.Failure == nil {
+	if foreign != nil && (record.Failure == nil || record.Failure.Cause != api.CauseDiverged) {
 		stop.Divergence = foreign.Detail()
 	}
 	stop.Incomparable = record.Failure.Incomparable()

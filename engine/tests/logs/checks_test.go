@@ -111,6 +111,21 @@ func TestAStopReportsAForeignWriteThatItIsTheFirstToFind(t *testing.T) {
 	m.WaitNoProblem(t, api.ProblemDivergedAtStop, topic)
 }
 
+func TestAStopReportsAForeignWriteToAPartitionThatHadFailedForAnotherReason(t *testing.T) {
+	t.Parallel()
+	source, destination := sharedClusters(t)
+	topic := source.NewTopic(t, 1)
+	source.Fill(t, topic, 10)
+	m := startMirror(t, source, destination, topic)
+	m.WaitCaughtUp(t, source, topic)
+	source.DeleteTopic(t, topic)
+	m.WaitFailed(t, topic, 0, api.CauseSourceTopicDeleted)
+
+	destination.Produce(t, kafkatest.Records(topic, 0, 1))
+	m.Run(t, api.CommandStop)
+	must.Mention(t, m.WaitProblem(t, api.ProblemDivergedAtStop, topic).Detail, "wrote to the destination at offset 10")
+}
+
 func TestAForeignWriteWhileTheEngineIsDownIsNotTakenForACopy(t *testing.T) {
 	t.Parallel()
 	source, destination := sharedClusters(t)

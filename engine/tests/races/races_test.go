@@ -107,3 +107,21 @@ func TestAFenceThatBatchesHavePassedCannotLandAfterAStop(t *testing.T) {
 		s.destination.AssertEnds(s.t, s.topic, end)
 	}, sameOwner, newOwner)
 }
+
+// A broker that forgets a producer, and then gets a marker from it, expects sequence 0 again in the same epoch.
+func TestAnEarlierBatchWithTheSameSequenceIsNotTakenForAMisplacedOne(t *testing.T) {
+	inSettings(t, func(s *stage) {
+		transaction := s.source.Transactor(s.t)
+		transaction.Produce(s.t, s.records(1))
+		transaction.Abort(s.t)
+		s.mirror.WaitCaughtUp(s.t, s.source, s.topic)
+		lost := s.proxy.HoldRequest(func(request kmsg.Request) bool {
+			var batch kmsg.RecordBatch
+			return kafkatest.Writes(s.topic)(request) &&
+				batch.ReadFrom(request.(*kmsg.ProduceRequest).Topics[0].Partitions[0].Records) == nil && batch.FirstSequence == 0
+		})
+		s.write()
+		lost.Cut(s.t)
+		s.wantMirrored()
+	}, expired)
+}

@@ -42,15 +42,10 @@ type Writer struct {
 	// syncedAt is when the last read of the position began.
 	syncedAt time.Time
 	anchor   anchor
-	// doubtful is the last batch that was not acknowledged at its offset, until a later write succeeds.
-	doubtful *sentBatch
-}
-
-// sentBatch is how a batch is recognised in the log, and where it belongs.
-type sentBatch struct {
-	epoch    int16
-	sequence int32
-	offset   int64
+	// syncedEnd is the log end that the last read of the position found.
+	syncedEnd int64
+	// doubtful holds the batches that were not acknowledged at their offsets, until a later write succeeds.
+	doubtful map[batchID]placement
 }
 
 // NewWriter returns a writer. After an unclean handover, a write of the previous owner may still be in flight.
@@ -93,14 +88,6 @@ func (w *Writer) fenceMissing() bool {
 	return w.identity.Producer().Epoch > w.epoch && w.reservedEpoch != w.epoch+1
 }
 
-// Misplaced returns the error that the broker's reply would have given for one of the producer's batches in the log, or nil.
-func (w *Writer) Misplaced(b batch.Batch) *MisplacedError {
-	if sent := w.doubtful; sent != nil && !b.Control && b.ProducerEpoch == sent.epoch && b.Sequence == sent.sequence && b.BaseOffset != sent.offset {
-		return &MisplacedError{Want: sent.offset, Got: b.BaseOffset, Count: b.LastOffset - b.BaseOffset + 1}
-	}
-	return nil
-}
-
 // Lingers returns how long an unacknowledged write may still arrive, even one that a later batch has passed. A batch that
 // is not recent waits that long, since it could make the broker expire the producer and take that write again.
 func (w *Writer) Lingers() time.Duration { return max(w.unacked.timeLeft(), 0) }
@@ -127,7 +114,7 @@ func (w *Writer) Sync(ctx context.Context, log kafka.Log) error {
 	default:
 		// Nothing has moved. Reuse the sequence number, so that the broker deduplicates a retry of a batch in flight.
 	}
-	w.end, w.synced = at.end, true
+	w.end, w.syncedEnd, w.synced = at.end, at.end, true
 	return nil
 }
 
@@ -172,7 +159,7 @@ func timestamp(raw []byte) time.Time { return time.UnixMilli(batch.MaxTimestamp(
 // appended moves the log end over a batch, if the broker has acknowledged it there.
 func (w *Writer) appended(count int64, ack kafka.Ack, err error) error {
 	if err != nil || ack.BaseOffset != w.end {
-		w.doubtful = &sentBatch{w.epoch, w.sequence, w.end}
+		w.doubt()
 	}
 	switch {
 	case err != nil:
