@@ -93,7 +93,8 @@ var safeguards = []safeguard{
 var rareSafeguards = map[uint64]safeguard{
 	650:   {"the search for a displaced batch", displaces, "logwriter/misplaced.go", "if !doubted", "$code || $off"},
 	3734:  {"the doubt of a stop about a marker after its last write", cutShort, "stop.go", "from = min(from, ended.at)", "if !$off { $code }"},
-	3349:  {"a new epoch for a seal without a position", displaces, writerFile, "if !w.synced {\n\t\t// A fence", "if !w.synced && !$off {\n// A fence"},
+	25615: {"a new epoch for a seal without a position", displaces, writerFile, "if !w.synced {\n\t\t// A fence", "if !w.synced && !$off {\n// A fence"},
+	20079: {"the wait after a restart of the sequence", windows, writerFile, "if w.sequenceRestarted()", "$code && !$off"},
 	19994: {"telling the next owner of a write beyond the log end", lateStop, "logwriter/position.go", "; beyond != ", "; !$off && beyond != "},
 }
 

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/kafka-mirror/terraform-provider-kafka/internal/testutil/kafkatest"
 )
 
@@ -45,4 +47,24 @@ func wantOnlyMarkersAfterUnreplicated(s *stage) {
 func TestRecordsThatAreAnHourOldGoInWindows(t *testing.T) {
 	t.Parallel()
 	newStageOn(t, sameOwner, kafkatest.Destination(t), time.Hour).wantWindows()
+}
+
+// The broker expects sequence 0 again after the marker, and would take the late batch once the numbers had caught up with it.
+func TestALateBatchIsNotStoredAgainAfterTheBrokerHasRestartedTheSequence(t *testing.T) {
+	t.Parallel()
+	for _, next := range []setting{sameOwner, newOwner} {
+		t.Run(string(next), func(t *testing.T) {
+			t.Parallel()
+			s := newStage(t, expired)
+			s.abort()
+			s.setting, s.age = next, 0
+			batch := s.proxy.HoldRequest(kafkatest.Writes(s.topic))
+			s.write()
+			s.orphan(batch)
+			// A retry that did not wait for the batch would have been made by now.
+			time.Sleep(10 * time.Second)
+			s.landRefused(batch, kerr.OutOfOrderSequenceNumber)
+			s.wantMirrored()
+		})
+	}
 }

@@ -111,10 +111,7 @@ func TestAFenceThatBatchesHavePassedCannotLandAfterAStop(t *testing.T) {
 // A broker that forgets a producer, and then gets a marker from it, expects sequence 0 again in the same epoch.
 func TestAnEarlierBatchWithTheSameSequenceIsNotTakenForAMisplacedOne(t *testing.T) {
 	inSettings(t, func(s *stage) {
-		transaction := s.source.Transactor(s.t)
-		transaction.Produce(s.t, s.records(1))
-		transaction.Abort(s.t)
-		s.mirror.WaitCaughtUp(s.t, s.source, s.topic)
+		s.abort()
 		lost := s.proxy.HoldRequest(func(request kmsg.Request) bool {
 			var batch kmsg.RecordBatch
 			return kafkatest.Writes(s.topic)(request) &&

@@ -106,6 +106,14 @@ func (s *stage) records(count int) []*kgo.Record {
 // write adds a batch to the source.
 func (s *stage) write() { s.source.Produce(s.t, s.records(batchRecords)) }
 
+// abort has the engine write padding and no batch.
+func (s *stage) abort() {
+	transaction := s.source.Transactor(s.t)
+	transaction.Produce(s.t, s.records(1))
+	transaction.Abort(s.t)
+	s.mirror.WaitCaughtUp(s.t, s.source, s.topic)
+}
+
 // lostMarker has the engine pad a gap, and returns that request, which no longer has a sender.
 func (s *stage) lostMarker() *kafkatest.Hold {
 	marker := s.proxy.HoldRequest(kafkatest.Pads(s.topic))

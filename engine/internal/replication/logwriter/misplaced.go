@@ -32,3 +32,17 @@ func (w *Writer) Misplaced(b batch.Batch) *MisplacedError {
 	}
 	return &MisplacedError{Want: want.offset, Got: b.BaseOffset, Count: b.LastOffset - b.BaseOffset + 1}
 }
+
+// sequenceRestarted reports that the broker expects sequence 0, while a batch with a higher one may be in flight.
+// The broker would store that batch a second time if it arrived just when the numbers had caught up with it.
+func (w *Writer) sequenceRestarted() bool {
+	if w.sequence != 0 || w.end == 0 || !w.unacked.pending() || !w.unacked.lingers() {
+		return false
+	}
+	for id := range w.doubtful {
+		if id.epoch == w.epoch && id.sequence > 0 {
+			return true
+		}
+	}
+	return w.unacked.inherited
+}

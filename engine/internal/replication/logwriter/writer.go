@@ -174,10 +174,11 @@ func (w *Writer) appended(count int64, ack kafka.Ack, err error) error {
 	return nil
 }
 
-// recheckBeforeAppend reads the position again in the three cases where the sequence number may give no protection.
+// recheckBeforeAppend reads the position again in the four cases where the sequence number may give no protection.
 // First, a broker expires a producer by its records' timestamps, so it can forget one that copies old records at any
 // moment, and then accept a late batch a second time. Second, a marker may be in flight for an offset that the log no
 // longer reaches, and would take the batch's place. Third, a broker accepts sequence 0 after any write of an earlier epoch.
+// Fourth, the sequence may have been restarted.
 func (w *Writer) recheckBeforeAppend(ctx context.Context, raw []byte) error {
 	if !w.synced {
 		return errNoPosition
@@ -193,6 +194,9 @@ func (w *Writer) recheckBeforeAppend(ctx context.Context, raw []byte) error {
 		if timestamp(raw).Before(oldest) {
 			return w.outwait(ctx)
 		}
+	}
+	if w.sequenceRestarted() {
+		return w.outwait(ctx)
 	}
 	if w.unacked.mayLandBeyond(w.end, w.syncedAt) {
 		if err := w.unacked.awaitLanding(ctx); err != nil {
