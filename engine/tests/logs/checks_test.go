@@ -98,10 +98,7 @@ func TestAStopReportsAForeignWriteThatItIsTheFirstToFind(t *testing.T) {
 	source, destination := sharedClusters(t)
 	topic := source.NewTopic(t, 1)
 	source.Fill(t, topic, 10)
-	spec := enginetest.Spec(source)
-	// No check of the idle partition may come before the stop.
-	spec.RefreshInterval = "1h"
-	m := enginetest.Start(t, destination, enginetest.Options{}).CreateMirror(t, spec, topic)
+	m := startUnrefreshedMirror(t, source, destination, topic)
 	m.WaitCaughtUp(t, source, topic)
 
 	destination.Produce(t, kafkatest.Records(topic, 0, 1))

@@ -29,6 +29,14 @@ func startMirror(t testing.TB, source, destination *kafkatest.Cluster, topics ..
 	return enginetest.Start(t, destination, enginetest.Options{}).CreateMirror(t, enginetest.Spec(source), topics...)
 }
 
+// startUnrefreshedMirror starts a mirror whose next refresh comes after the test, so that no periodic check finds a change first.
+func startUnrefreshedMirror(t testing.TB, source, destination *kafkatest.Cluster, topics ...string) *enginetest.Mirror {
+	t.Helper()
+	spec := enginetest.Spec(source)
+	spec.RefreshInterval = "1h"
+	return enginetest.Start(t, destination, enginetest.Options{}).CreateMirror(t, spec, topics...)
+}
+
 // verify runs the command, and checks that its exit status agrees with its report.
 func verify(t testing.TB, m *enginetest.Mirror, args ...string) api.VerifyReport {
 	t.Helper()

@@ -52,10 +52,8 @@ func TestARecordWithoutAKeyIsCopiedOnceTheSourceIsNoLongerCompacted(t *testing.T
 	t.Parallel()
 	source, destination := sharedClusters(t)
 	topic := source.NewTopic(t, 1, compact)
-	spec := enginetest.Spec(source)
 	// The record must come before config sync does.
-	spec.RefreshInterval = "1h"
-	m := enginetest.Start(t, destination, enginetest.Options{}).CreateMirror(t, spec, topic)
+	m := startUnrefreshedMirror(t, source, destination, topic)
 	m.WaitCaughtUp(t, source, topic)
 
 	source.SetTopicConfigs(t, topic, "cleanup.policy=delete")

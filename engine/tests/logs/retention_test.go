@@ -143,9 +143,7 @@ func TestAPromotionLooksAtTheLogStartsItself(t *testing.T) {
 	source, destination := sharedClusters(t)
 	topic := source.NewTopic(t, 1)
 	source.Fill(t, topic, 100)
-	spec := enginetest.Spec(source)
-	spec.RefreshInterval = "1h"
-	m := enginetest.Start(t, destination, enginetest.Options{}).CreateMirror(t, spec, topic)
+	m := startUnrefreshedMirror(t, source, destination, topic)
 	m.WaitCaughtUp(t, source, topic)
 	destination.DeleteRecords(t, topic, 0, 40)
 
